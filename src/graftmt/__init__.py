@@ -1,0 +1,1 @@
+"""Add a language to a translation model, without the old data and without forgetting."""
