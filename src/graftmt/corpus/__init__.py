@@ -1,0 +1,1 @@
+"""Reading parallel corpora and monolingual text from the files that users have."""
