@@ -1,1 +1,31 @@
 """Add a language to a translation model, without the old data and without forgetting."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from graftmt.errors import GraftError
+from graftmt.settings import Search
+
+if TYPE_CHECKING:
+    from graftmt.api.evaluating import evaluate
+    from graftmt.api.teaching import add, train
+    from graftmt.api.using import info, load, translate
+
+__all__ = ["GraftError", "Search", "add", "evaluate", "info", "load", "train", "translate"]
+
+_MODULES = {
+    "add": "teaching",
+    "train": "teaching",
+    "evaluate": "evaluating",
+    "info": "using",
+    "load": "using",
+    "translate": "using",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """Import each function on first use, so that `graftmt --help` does not wait for torch."""
+        if name not in _MODULES:
+            raise AttributeError(f"module 'graftmt' has no attribute '{name}'")
+        return getattr(import_module(f"graftmt.api.{_MODULES[name]}"), name)

@@ -1,0 +1,3 @@
+from graftmt.cli.commands import main
+
+main()

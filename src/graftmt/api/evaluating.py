@@ -1,0 +1,47 @@
+"""`evaluate`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from graftmt.api.inputs import Specs, by_direction
+from graftmt.api.using import load
+from graftmt.evaluation.report import Scores
+from graftmt.evaluation.scores import score_model
+from graftmt.settings import Search
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    direction: str
+    scores: Scores
+    against: Scores | None  # The other model's, if there is one and it has the direction.
+
+
+def evaluate(
+    model: str | Path,
+    data: Specs,
+    *,
+    against: str | Path | None = None,
+    beam: int = Search.beam,
+    device: str | None = None,
+    exact: bool = False,
+) -> list[Evaluation]:
+    """BLEU and chrF for each direction of `data`, beside those of the model `against`."""
+    search = Search(beam)
+    pairs = {
+        direction: [pair for corpus in corpora for pair in corpus.pairs()]
+        for direction, corpora in by_direction(data).items()
+    }
+    translator = load(model, device=device, exact=exact)
+    served = {direction: translator.direction(direction) for direction in pairs}
+    other = None if against is None else load(against, device=device, exact=exact)
+    return [
+        Evaluation(
+            str(direction),
+            score_model(translator, served[direction], pairs[direction], search),
+            score_model(other, served[direction], pairs[direction], search)
+            if other and served[direction] in other.directions
+            else None,
+        )
+        for direction in pairs
+    ]

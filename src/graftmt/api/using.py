@@ -1,0 +1,55 @@
+"""The functions that use a model: `load`, `translate` and `info`."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from graftmt.decoding.engine import Engine
+from graftmt.decoding.translator import Translation, Translator
+from graftmt.evaluation.report import Report
+from graftmt.models.loading import open_model
+from graftmt.network.devices import pick_device
+from graftmt.settings import LINES_AT_A_TIME, Search
+
+
+def load(model: str | Path, *, device: str | None = None, exact: bool = False) -> Translator:
+    """Open a graftmt folder, a Hugging Face folder or a hub name, ready to translate.
+
+    `exact` searches in float32, with no shortcuts.
+    """
+    where = pick_device(device)
+    return Translator((Engine.exact if exact else Engine.fast)(open_model(model), where))
+
+
+def translate(
+    model: str | Path,
+    lines: Iterable[str],
+    pair: str | None = None,
+    *,
+    beam: int = Search.beam,
+    n_best: int = Search.n_best,
+    length_penalty: float = Search.length_penalty,
+    device: str | None = None,
+    exact: bool = False,
+    lines_at_a_time: int = LINES_AT_A_TIME,
+) -> Iterator[list[Translation]]:
+    """Stream each line's best translations. `load(model).translate` is simpler for plain text."""
+    search = Search(beam, n_best, length_penalty)
+    translator = load(model, device=device, exact=exact)
+    lines = [lines] if isinstance(lines, str) else lines
+    return translator.stream(lines, translator.direction(pair), search, lines_at_a_time)
+
+
+def info(model: str | Path) -> dict[str, Any]:
+    """A model's directions, size, history and last retention report, as JSON holds them."""
+    opened, report = open_model(model), Report.load(Path(model).expanduser())
+    return {
+        "directions": [str(direction) for direction in opened.directions],
+        "family": opened.family,
+        "parameters": opened.parameters,
+        "pieces": len(opened.vocabulary),
+        "architecture": asdict(opened.network.shape),
+        "history": list(opened.history),
+        "report": report and asdict(report),
+    }

@@ -1,0 +1,92 @@
+"""Results as plain text."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from graftmt.evaluation.report import DAMAGE_BLEU, DAMAGE_DRIFT, Report, Scores
+
+if TYPE_CHECKING:
+    from graftmt.api.evaluating import Evaluation
+
+
+def report_table(report: Report) -> str:
+    rows = [["Direction", "Status", "Checked on", "Lines", "Agreement", "Drift", "BLEU", "chrF"]]
+    for entry in report.directions:
+        lines = [
+            [check.text, f"{check.sentences:,}", f"{check.agreement:.1f}", f"{check.drift:.2f}"]
+            for check in entry.checks
+        ]
+        if entry.after:
+            scores = _compared(entry.before, entry.after)
+            lines.append(["references", f"{entry.after.sentences:,}", "", "", *scores])
+        for number, line in enumerate(lines or [[]]):
+            rows.append([*(["", ""] if number else [entry.direction, entry.status]), *line])
+    return (
+        f"{_aligned(rows, labels=3)}\n\n"
+        "Agreement is chrF against the old model's output. Drift estimates the accuracy lost.\n"
+        f"A direction is damaged past a drift of {DAMAGE_DRIFT:g}, or a loss of {DAMAGE_BLEU:g} BLEU."
+    )
+
+
+def report_advice(report: Report, method: str) -> Iterator[str]:
+    if unchecked := report.having("unchecked"):
+        yield (
+            f"Unchecked: {', '.join(unchecked)}. Give --text in the source language, or references "
+            "with --dev."
+        )
+    if report.damaged:
+        remedy = "Rehearse on more text with --text" if method == "distill" else "Use --method distill"
+        yield f"Damaged: {', '.join(report.damaged)}. The model is saved all the same. {remedy}."
+
+
+def evaluation_table(results: Sequence["Evaluation"]) -> str:
+    rows = [["Direction", "Lines", "BLEU", "chrF"]]
+    rows += [
+        [each.direction, f"{each.scores.sentences:,}", *_compared(each.against, each.scores)]
+        for each in results
+    ]
+    signatures = [f"BLEU: {each.scores.bleu_signature}" for each in results]
+    signatures += [f"chrF: {each.scores.chrf_signature}" for each in results]
+    return "\n".join([_aligned(rows, labels=1), "", *dict.fromkeys(signatures)])
+
+
+def description(facts: Mapping[str, Any]) -> str:
+    shape = facts["architecture"]
+    layers = f"{shape['encoder_layers']}+{shape['decoder_layers']} layers of width {shape['width']}"
+    rows = [
+        ["Directions", " ".join(facts["directions"]) or "none"],
+        ["Network", f"{facts['family']}, {layers}, {facts['parameters']:,} parameters"],
+        ["Vocabulary", f"{facts['pieces']:,} pieces"],
+    ]
+    for number, event in enumerate(facts["history"]):
+        rows.append(["" if number else "History", _event(event)])
+    report = f"\n\n{report_table(Report.of(facts['report']))}" if facts["report"] else ""
+    return _aligned(rows, labels=2) + report
+
+
+def _event(event: Mapping[str, Any]) -> str:
+    if event["command"] == "import":
+        return f"import {event['model']}"
+    outcome = event["outcome"]
+    return (
+        f"{event['command']} {' '.join(event['data'])} ({event.get('method') or event['size']}): "
+        f"{outcome['steps']:,} steps in {outcome['seconds'] / 60:.1f} minutes"
+    )
+
+
+def _compared(before: Scores | None, after: Scores) -> list[str]:
+    if before is None:
+        return [f"{after.bleu:.1f}", f"{after.chrf:.1f}"]
+    return [f"{before.bleu:.1f} -> {after.bleu:.1f}", f"{before.chrf:.1f} -> {after.chrf:.1f}"]
+
+
+def _aligned(rows: Sequence[Sequence[str]], labels: int) -> str:
+    """The first `labels` columns stand to the left, and the figures to the right."""
+    widths = [max(len(row[i]) for row in rows if i < len(row)) for i in range(len(rows[0]))]
+    return "\n".join(
+        "  ".join(
+            cell.ljust(widths[i]) if i < labels else cell.rjust(widths[i])
+            for i, cell in enumerate(row)
+        ).rstrip()
+        for row in rows
+    )

@@ -1,0 +1,126 @@
+"""A network made ready to search and to predict, on rows of the vocabulary."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from graftmt.decoding.batching import batches_by_length
+from graftmt.decoding.head import Head
+from graftmt.decoding.search import BeamSearch, Hypothesis
+from graftmt.languages import Direction
+from graftmt.models.model import Model
+from graftmt.network.devices import fast_dtype
+from graftmt.network.incremental import IncrementalDecoder
+from graftmt.network.layout import Tokens
+from graftmt.network.quantized import int8_pays, quantize
+from graftmt.network.transformer import Transformer
+from graftmt.settings import Search
+from graftmt.vocabulary.table import Ids, Vocabulary
+
+# Source tokens in a batch, counted once for each hypothesis.
+_CPU_BATCH, _GPU_BATCH = 8_192, 131_072
+_PRUNING_MARGIN = 3.0  # Nats.
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """The likeliest pieces at each target position, end marks included, sentence after sentence."""
+
+    rows: Ids  # [tokens, k], best first.
+    probabilities: NDArray[np.float32]  # [tokens, k]
+
+
+class Engine:
+    """Runs a network as it stands now. Make a new engine after its weights change."""
+
+    def __init__(
+        self,
+        network: Transformer,
+        vocabulary: Vocabulary,
+        int8: bool = False,
+        margin: float = math.inf,
+    ) -> None:
+        self.network, self.vocabulary = network, vocabulary
+        self._int8, self._margin = int8, margin
+        self._heads: dict[Direction, Head] = {}
+        self._batch_tokens = _CPU_BATCH if network.device.type == "cpu" else _GPU_BATCH
+
+    @classmethod
+    def exact(cls, model: Model, device: torch.device) -> "Engine":
+        return cls(model.network.converted(device, torch.float32), model.vocabulary)
+
+    @classmethod
+    def as_trained(cls, model: Model, device: torch.device) -> "Engine":
+        """In the number format of training, so that it compares fairly with a student."""
+        return cls(model.network.converted(device, fast_dtype(device)), model.vocabulary)
+
+    @classmethod
+    def fast(cls, model: Model, device: torch.device) -> "Engine":
+        """With the shortcuts that pay on the device: bfloat16 on a GPU, int8 and pruning on a CPU."""
+        if device.type != "cpu":
+            return cls.as_trained(model, device)
+        network = model.network.converted(device, torch.float32)
+        if int8 := int8_pays(network):
+            quantize(network)
+        return cls(network, model.vocabulary, int8, _PRUNING_MARGIN)
+
+    def search(
+        self, sources: Sequence[Ids], direction: Direction, settings: Search
+    ) -> list[list[Hypothesis]]:
+        """Each source's best hypotheses."""
+        inputs = self.vocabulary.encoder_inputs(sources, direction)
+        ratio = max(self.vocabulary.routes[direction].length_ratio, 1.0)
+        limits = torch.tensor([math.ceil(2 * ratio * len(source)) + 16 for source in sources])
+        results: list[list[Hypothesis]] = [[] for _ in sources]
+        for batch in batches_by_length(_lengths(inputs), self._batch_tokens // settings.beam):
+            found = self._search([inputs[i] for i in batch], limits[batch], direction, settings)
+            for index, hypotheses in zip(batch, found, strict=True):
+                results[index] = hypotheses
+        return results
+
+    @torch.inference_mode()
+    def predict(
+        self, sources: Sequence[Ids], targets: Sequence[Ids], direction: Direction, count: int
+    ) -> Predictions:
+        """The `count` likeliest pieces at each position of the targets, by teacher forcing."""
+        encoder_inputs = self.vocabulary.encoder_inputs(sources, direction)
+        decoder_inputs = self.vocabulary.decoder_inputs(targets)
+        lengths = _lengths(decoder_inputs)
+        starts = lengths.cumsum() - lengths
+        rows = np.empty((lengths.sum(), count), np.int32)
+        probabilities = np.empty(rows.shape, np.float32)
+        longer = np.maximum(lengths, _lengths(encoder_inputs))
+        for batch in batches_by_length(longer, self._batch_tokens // 4):
+            source = Tokens.of([encoder_inputs[i] for i in batch], self.network.device)
+            inputs = Tokens.of([decoder_inputs[i] for i in batch], self.network.device)
+            scores, pieces = self._head(direction).best(self.network(source, inputs), count)
+            places = np.concatenate([starts[i] + np.arange(lengths[i]) for i in batch])
+            rows[places] = pieces[: len(places)].cpu().numpy()
+            probabilities[places] = scores[: len(places)].exp().cpu().numpy()
+        return Predictions(rows, probabilities)
+
+    @torch.inference_mode()
+    def _search(
+        self, inputs: list[Ids], limits: torch.Tensor, direction: Direction, settings: Search
+    ) -> list[list[Hypothesis]]:
+        source = Tokens.of(inputs, self.network.device)
+        memory = self.network.encode(self.network.embed(source.ids), source.layout)
+        decoder = IncrementalDecoder(self.network, memory, settings.beam)
+        # Pruning would leave an n-best list short.
+        margin = self._margin if settings.n_best == 1 else math.inf
+        head, markup = self._head(direction), self.vocabulary.markup
+        return BeamSearch(decoder, head, markup, limits, settings, margin).run()
+
+    def _head(self, direction: Direction) -> Head:
+        if direction not in self._heads:
+            writable = self.vocabulary.routes[direction].writable
+            self._heads[direction] = Head(self.network, writable, self._int8)
+        return self._heads[direction]
+
+
+def _lengths(sentences: Sequence[Ids]) -> NDArray[np.int64]:
+    return np.array([len(sentence) for sentence in sentences], np.int64)

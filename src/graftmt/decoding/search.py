@@ -1,0 +1,142 @@
+"""Beam search over a batch. A sentence's result does not depend on its batch mates."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from graftmt.decoding.head import Head
+from graftmt.network.incremental import IncrementalDecoder
+from graftmt.network.layout import Layout
+from graftmt.settings import Search
+from graftmt.vocabulary.table import Ids, Markup
+
+_CPU_STEPS_AHEAD, _GPU_STEPS_AHEAD = 16, 32  # The least by which the cache grows.
+_GPU_STEPS_BETWEEN_LOOKS = 4  # Asking whether the search is over makes the host wait.
+_WORTH_DROPPING = 0.3  # The share of finished sentences at which a CPU drops them from the batch.
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    ids: Ids  # Without the end mark.
+    score: float  # Log-probability over length to the power of the length penalty.
+    cut: bool  # It reached its length limit before it ended.
+
+
+class BeamSearch:
+    """Each step keeps the K best continuations; those that end leave the beam for the n-best list.
+
+    A sentence is done when no live hypothesis, scored at its present length, would enter that list.
+    With a `margin`, hypotheses that trail their step's best by more nats than that are dropped.
+    """
+
+    def __init__(
+        self,
+        decoder: IncrementalDecoder,
+        head: Head,
+        markup: Markup,
+        limits: Tensor,
+        settings: Search,
+        margin: float = math.inf,
+    ) -> None:
+        self._decoder, self._head, self._end = decoder, head, markup.end
+        self._settings, self._margin = settings, margin
+        count, longest, device = len(limits), int(limits.max()), decoder.network.device
+        self._sentences = torch.arange(count, device=device)
+        self._limits = limits.to(device)  # The most tokens for each sentence, end mark included.
+        self._scores = torch.full((count, settings.beam), -math.inf, device=device)
+        self._scores[:, 0] = 0.0
+        self._last = torch.full((count, settings.beam), markup.start, device=device)
+        self._tokens = torch.full((count, settings.beam, longest), -1, device=device)
+        self._best_scores = torch.full((count, settings.n_best), -math.inf, device=device)
+        self._best_tokens = torch.full((count, settings.n_best, longest), -1, device=device)
+
+    def run(self) -> list[list[Hypothesis]]:
+        """Each sentence's hypotheses, best first."""
+        results: list[list[Hypothesis]] = [[] for _ in self._sentences]
+        on_gpu, longest = self._scores.is_cuda, self._tokens.shape[2]
+        while len(alive := self._retire(results)):
+            done = int(self._decoder.position)
+            ahead = max(_GPU_STEPS_AHEAD, done) if on_gpu else max(_CPU_STEPS_AHEAD, done // 2)
+            steps = min(ahead, longest - done)
+            self._decoder.resize(alive, done + steps)
+            (self._advance_on_gpu if on_gpu else self._advance_on_cpu)(steps)
+        return results
+
+    def _advance_on_cpu(self, steps: int) -> None:
+        for _ in range(steps):
+            self._step(Layout.packed(self._scores > -math.inf))
+            if int(self._alive().sum()) <= (1 - _WORTH_DROPPING) * len(self._scores):
+                return
+
+    def _advance_on_gpu(self, steps: int) -> None:
+        layout = Layout.dense(torch.ones_like(self._scores, dtype=torch.bool))
+        self._step(layout)  # Libraries set themselves up in a first run, which no graph may hold.
+        replay = _captured(lambda: self._step(layout))
+        for step in range(1, steps):
+            if step % _GPU_STEPS_BETWEEN_LOOKS == 0 and not self._alive().any():
+                return
+            replay()
+
+    def _step(self, layout: Layout) -> None:
+        """Lengthen every live hypothesis by one token. In place, and with no wait for the device."""
+        beam, length = self._settings.beam, self._decoder.position
+        gains, pieces = self._head.best(self._decoder.step(self._last, layout), beam)
+        totals = self._scores[:, :, None] + layout.grid(gains)
+        scores, chosen = totals.flatten(1).topk(beam)
+        last, parents = layout.grid(pieces).flatten(1).gather(1, chosen), chosen // beam
+        tokens = _select(self._tokens, parents).index_copy_(2, length - 1, last[:, :, None])
+
+        ranks = scores / length**self._settings.length_penalty
+        ended = (last == self._end) | (length >= self._limits[:, None])
+        candidates = torch.cat([self._best_scores, ranks.masked_fill(~ended, -math.inf)], 1)
+        best_scores, best = candidates.topk(self._settings.n_best)
+        self._best_tokens.copy_(_select(torch.cat([self._best_tokens, tokens], 1), best))
+        self._best_scores.copy_(best_scores)
+
+        promising = (~ended & (ranks > best_scores[:, -1:])).any(1, keepdim=True)
+        dropped = ended | ~promising | (scores < scores[:, :1] - self._margin)
+        self._scores.copy_(scores.masked_fill(dropped, -math.inf))
+        self._tokens.copy_(tokens)
+        self._last.copy_(last)
+        self._decoder.reorder(parents)
+
+    def _alive(self) -> Tensor:
+        return (self._scores > -math.inf).any(1)
+
+    def _retire(self, results: list[list[Hypothesis]]) -> Tensor:
+        """Move finished sentences into `results`, and give the others' places in the batch."""
+        alive = self._alive()
+        finished = zip(
+            self._sentences[~alive].tolist(),
+            self._best_scores[~alive].tolist(),
+            self._best_tokens[~alive].int().cpu().numpy(),
+            strict=True,
+        )
+        for sentence, scores, rows in finished:
+            results[sentence] = [
+                Hypothesis(row[(row >= 0) & (row != self._end)], score, not np.any(row == self._end))
+                for score, row in zip(scores, rows, strict=True)
+                if score > -math.inf
+            ]
+        kept = alive.nonzero().squeeze(1)
+        self._sentences, self._limits = self._sentences[kept], self._limits[kept]
+        self._scores, self._last = self._scores[kept], self._last[kept]
+        self._tokens = self._tokens[kept]
+        self._best_scores, self._best_tokens = self._best_scores[kept], self._best_tokens[kept]
+        return kept
+
+
+def _select(tokens: Tensor, hypotheses: Tensor) -> Tensor:
+    return tokens.gather(1, hypotheses[:, :, None].expand(-1, -1, tokens.shape[2]))
+
+
+def _captured(work: Callable[[], None]) -> Callable[[], None]:
+    """A CUDA graph of `work`, which replays its hundreds of small kernels in one launch."""
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        work()
+    return graph.replay

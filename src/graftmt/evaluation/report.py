@@ -1,0 +1,85 @@
+"""Scores, and the retention report of what `add` did to each direction, as plain data."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+DAMAGE_BLEU = 2.0
+DAMAGE_DRIFT = 1.5  # Which costs about as much: see docs/adding-a-language.md.
+
+Status = Literal["new", "kept", "damaged", "unchecked"]
+
+_FILE = "report.json"
+
+
+@dataclass(frozen=True)
+class Scores:
+    bleu: float
+    chrf: float
+    sentences: int
+    bleu_signature: str
+    chrf_signature: str
+
+
+@dataclass(frozen=True)
+class Check:
+    """An old direction's output on some text, set beside the old model's."""
+
+    text: str
+    sentences: int
+    agreement: float  # chrF of the new model's greedy output against the old one's.
+    drift: float  # In points: see `drift_probe`.
+
+
+@dataclass(frozen=True)
+class DirectionReport:
+    direction: str
+    status: Status
+    checks: tuple[Check, ...] = ()
+    before: Scores | None = None
+    after: Scores | None = None
+
+
+@dataclass(frozen=True)
+class Report:
+    directions: tuple[DirectionReport, ...]
+
+    def having(self, status: Status) -> list[str]:
+        return [entry.direction for entry in self.directions if entry.status == status]
+
+    @property
+    def damaged(self) -> list[str]:
+        return self.having("damaged")
+
+    def save(self, folder: Path) -> None:
+        (folder / _FILE).write_text(json.dumps(asdict(self), indent=2) + "\n", "utf-8")
+
+    @classmethod
+    def load(cls, folder: Path) -> "Report | None":
+        """The report in a model's folder, if `add` made the model."""
+        path = folder / _FILE
+        return cls.of(json.loads(path.read_bytes())) if path.is_file() else None
+
+    @classmethod
+    def of(cls, stored: Mapping[str, Any]) -> "Report":
+        return cls(
+            tuple(
+                DirectionReport(
+                    entry["direction"],
+                    entry["status"],
+                    tuple(Check(**check) for check in entry["checks"]),
+                    *(entry[key] and Scores(**entry[key]) for key in ("before", "after")),
+                )
+                for entry in stored["directions"]
+            )
+        )
+
+
+def judge(checks: tuple[Check, ...], before: Scores | None, after: Scores | None) -> Status:
+    """The status of an old direction."""
+    signs = [check.drift > DAMAGE_DRIFT for check in checks]
+    if before and after:
+        signs.append(before.bleu - after.bleu > DAMAGE_BLEU)
+    return "damaged" if any(signs) else "kept" if signs else "unchecked"

@@ -1,0 +1,84 @@
+"""A model is a value: a network, a vocabulary with its directions, and a history."""
+
+import unicodedata
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from graftmt.languages import Direction
+from graftmt.network.transformer import TABLES, Transformer
+from graftmt.vocabulary.table import Vocabulary
+
+HOME_FAMILY = "graftmt"
+
+Event = Mapping[str, Any]  # One entry of a history, as JSON holds it.
+
+
+@dataclass(frozen=True)
+class Model:
+    network: Transformer  # In float32, on the CPU.
+    vocabulary: Vocabulary
+    family: str
+    history: tuple[Event, ...] = ()
+
+    @property
+    def directions(self) -> list[Direction]:
+        return list(self.vocabulary.routes)
+
+    @property
+    def pretrained(self) -> bool:
+        """Whether it descends from an imported checkpoint."""
+        return self.family != HOME_FAMILY
+
+    @property
+    def parameters(self) -> int:
+        return sum(weight.numel() for weight in self.network.parameters())
+
+    def fingerprint(self) -> str:
+        """A short checksum of the weights."""
+        checksum = 0
+        for _, weight in sorted(self.network.state_dict().items()):
+            checksum = zlib.crc32(weight.contiguous().numpy().data, checksum)
+        return f"{checksum:08x}"
+
+    def grown(self, vocabulary: Vocabulary, seed: int) -> "Model":
+        """A copy with rows for the new pieces, each near the mean of the old rows that spell it."""
+        old = self.vocabulary
+        tags = [old.languages[direction.target].tag for direction in self.directions]
+        relatives = [
+            tags if row in vocabulary.controls else _spelling(vocabulary.pieces[row], old)
+            for row in range(len(old), len(vocabulary))
+        ]
+        generator = torch.Generator().manual_seed(seed)
+        weights = {
+            name: _extended(weight, relatives, generator) if name in TABLES else weight.clone()
+            for name, weight in self.network.state_dict().items()
+        }
+        network = Transformer.from_weights(self.network.shape, weights)
+        return replace(self, network=network, vocabulary=vocabulary)
+
+
+def _spelling(piece: str, old: Vocabulary) -> list[int]:
+    """Old rows that spell a piece, longest first. An unknown letter gives way to its base: ž, z."""
+    rest = "".join(c if c in old.rows else unicodedata.normalize("NFD", c)[0] for c in piece)
+    rows = []
+    while rest:
+        length = next((n for n in range(len(rest), 0, -1) if rest[:n] in old.rows), 0)
+        if length:
+            rows.append(old.rows[rest[:length]])
+        rest = rest[max(length, 1) :]
+    return rows
+
+
+def _extended(table: Tensor, relatives: list[list[int]], generator: torch.Generator) -> Tensor:
+    centre, spread = table.mean(0), table.std(0)
+    means = [table[rows].mean(0, keepdim=True) if rows else centre[None] for rows in relatives]
+    extended = torch.cat([table, *means])
+    # Noise tells apart the pieces that have the same relatives.
+    noise = torch.randn(len(relatives), table.shape[1], generator=generator)
+    extended[len(table) :] += 0.1 * spread * noise
+    return extended

@@ -1,0 +1,50 @@
+"""Where a network runs, and in which number format."""
+
+import ctypes
+import platform
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from graftmt.errors import GraftError
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From glibc's malloc.h.
+
+
+def pick_device(name: str | None) -> torch.device:
+    """The named device, or else a GPU where there is one."""
+    _keep_freed_memory()
+    if name is None:
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    present = ["cpu", "cuda", *gpus] if gpus else ["cpu"]
+    if name not in present:
+        raise GraftError(f"There is no device '{name}' here. Use --device {' or '.join(present)}.")
+    device = torch.device(name)
+    if device.index is not None:
+        torch.cuda.set_device(device)  # CUDA graphs are captured on the current device.
+    return device
+
+
+def fast_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware multiplies it natively. Never float16, which T5 overflows."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+def send(tensor: Tensor, device: torch.device) -> Tensor:
+    """Copy from the host without waiting for the GPU's queue to drain."""
+    return tensor if device.type == "cpu" else tensor.pin_memory().to(device, non_blocking=True)
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Stop glibc from returning each large tensor to the system, to fault it in again next step."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 1 << 30)
+        mallopt(_M_TRIM_THRESHOLD, 1 << 30)

@@ -1,0 +1,111 @@
+"""Losses over the output layer, which never hold all the logits at once.
+
+Losses are sums over tokens, in nats. The output layer's first `intruders` columns are pieces that
+the direction may not write: they take part in the softmax, and their target is zero.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+_CPU_CHUNK, _GPU_CHUNK = 1 << 22, 1 << 28  # Logits at a time: a CPU's should stay in its cache.
+_TINY = 1e-30
+
+
+class Target(Protocol):
+    def __len__(self) -> int:
+        """The number of real tokens. Any further rows of the states are filler."""
+
+    def loss_and_gradient(self, logits: Tensor, tokens: slice) -> tuple[Tensor, Tensor]:
+        """The loss of some tokens, and its gradient by their logits [tokens, columns]."""
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Cross-entropy with label smoothing."""
+
+    columns: Tensor  # [tokens]
+    smoothing: float
+    intruders: int
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def loss_and_gradient(self, logits: Tensor, tokens: slice) -> tuple[Tensor, Tensor]:
+        right = self.columns[tokens, None]
+        gradient = logits.softmax(1)
+        chances = gradient.gather(1, right).float()
+        lead = logits.gather(1, right) - logits[:, self.intruders :].mean(1, keepdim=True)
+        loss = (self.smoothing * lead.float() - (chances + _TINY).log()).sum()
+        gradient.scatter_(1, right, (chances - (1 - self.smoothing)).to(gradient.dtype))
+        gradient[:, self.intruders :] -= self.smoothing / (logits.shape[1] - self.intruders)
+        return loss, gradient
+
+
+@dataclass(frozen=True)
+class Distributions:
+    """KL divergence from a teacher's top pieces, with all its other pieces as one more outcome.
+
+    Renormalising the top pieces instead would push down the tail even of a student that equals
+    its teacher, and rare words live in the tail.
+    """
+
+    columns: Tensor  # [tokens, k]
+    probabilities: Tensor  # [tokens, k]
+    intruders: int
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def loss_and_gradient(self, logits: Tensor, tokens: slice) -> tuple[Tensor, Tensor]:
+        top, wanted = self.columns[tokens], self.probabilities[tokens]
+        wanted_tail = (1 - wanted.sum(1, keepdim=True)).clamp(min=0)
+        gradient = logits.softmax(1)
+        given = gradient.gather(1, top).float()
+        tail = gradient.scatter_(1, top, 0.0)[:, self.intruders :]
+        given_tail = tail.sum(1, keepdim=True).float()
+        tail *= (1 - wanted_tail / (given_tail + _TINY)).to(tail.dtype)
+        gradient.scatter_(1, top, (given - wanted).to(gradient.dtype))
+        return _divergence(wanted, given) + _divergence(wanted_tail, given_tail), gradient
+
+
+def output_loss(states: Tensor, trained: Tensor, frozen: Tensor, target: Target) -> Tensor:
+    """The loss of states [N, D] under the output rows `trained` and `frozen`, in that order."""
+    loss: Tensor = _ChunkedLoss.apply(states, trained, frozen, target)
+    return loss
+
+
+class _ChunkedLoss(torch.autograd.Function):
+    """Takes each chunk's gradient while its logits are at hand, and keeps only that."""
+
+    @staticmethod
+    def forward(ctx: Any, states: Tensor, trained: Tensor, frozen: Tensor, target: Target) -> Tensor:
+        rows = torch.cat([trained, frozen]) if len(frozen) else trained
+        size = max((_GPU_CHUNK if states.is_cuda else _CPU_CHUNK) // len(rows) // 64, 2) * 64
+        total = states.new_zeros((), dtype=torch.float32)
+        by_states, by_rows = torch.zeros_like(states), torch.zeros_like(trained)
+        for start in range(0, len(target), size):
+            # Filler goes through the products too, which keeps their shapes few (see `Layout`).
+            chunk = states[start : start + size]
+            real = min(size, len(target) - start)
+            logits = chunk @ rows.T
+            loss, gradient = target.loss_and_gradient(logits[:real], slice(start, start + real))
+            if real < len(chunk):
+                logits[:real], logits[real:] = gradient, 0.0
+                gradient = logits
+            total += loss
+            torch.mm(gradient, rows, out=by_states[start : start + size])
+            by_rows.addmm_(gradient[:, : len(trained)].T, chunk)
+        ctx.save_for_backward(by_states, by_rows)
+        return total
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, Tensor, None, None]:
+        by_states, by_rows = ctx.saved_tensors
+        return by_states * upstream[0], by_rows * upstream[0], None, None
+
+
+def _divergence(wanted: Tensor, given: Tensor) -> Tensor:
+    return (torch.xlogy(wanted, wanted) - wanted * (given + _TINY).log()).sum()

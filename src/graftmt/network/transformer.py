@@ -1,0 +1,160 @@
+"""The encoder-decoder that every model runs on, home-trained or imported."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from graftmt.network.architecture import Architecture
+from graftmt.network.dropout import NO_DROPOUT, Dropout
+from graftmt.network.layers import (
+    Cache,
+    CrossAttention,
+    DecoderLayer,
+    EncoderLayer,
+    KeysValues,
+    Linear,
+    attention_dtype,
+    make_norm,
+)
+from graftmt.network.layout import Layout, Tokens
+from graftmt.network.positions import relative_buckets, sinusoids
+
+TABLES = ("embedding", "head")  # The weights that have one row for each piece.
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What the decoder needs of the source."""
+
+    keys_values: list[KeysValues]  # One for each decoder layer.
+    bias: Tensor  # [B, 1, 1, S]
+
+
+class Stack(nn.Module):
+    """The encoder's or the decoder's layers, with their positions and closing norm."""
+
+    def __init__(self, shape: Architecture, layers: Sequence[nn.Module], causal: bool) -> None:
+        super().__init__()
+        self.shape, self.causal = shape, causal
+        self.layers = nn.ModuleList(layers)
+        self.norm = make_norm(shape)
+        self.relative_bias = None
+        if shape.positions == "relative":
+            self.relative_bias = nn.Parameter(torch.empty(shape.relative_buckets, shape.heads))
+
+    def add_positions(self, embedded: Tensor, layout: Layout, positions: Tensor) -> Tensor:
+        """`positions` [L] are those of the grid's columns."""
+        if self.shape.positions != "sinusoid":
+            return embedded
+        table = sinusoids(positions, self.shape.width).to(embedded.dtype)
+        return embedded + table[layout.rows(_columns(layout).expand_as(layout.real))]
+
+    def position_bias(self, queries: Tensor, keys: Tensor, dtype: torch.dtype) -> Tensor:
+        """The attention bias [1, H or 1, queries, keys] between two lists of positions."""
+        offsets = keys - queries[:, None]
+        if self.relative_bias is None:
+            bias = offsets.new_zeros(1, *offsets.shape, dtype=dtype)
+        else:
+            count, distance = self.shape.relative_buckets, self.shape.relative_distance
+            buckets = relative_buckets(offsets, count, distance, both_ways=not self.causal)
+            bias = functional.embedding(buckets, self.relative_bias.to(dtype)).permute(2, 0, 1)
+        bias = bias.contiguous()[None]
+        return bias.masked_fill(offsets > 0, -math.inf) if self.causal else bias
+
+
+class Transformer(nn.Module):
+    """Build one with `random` or `from_weights`. Dropout is an argument, not a mode."""
+
+    def __init__(self, shape: Architecture, rows: int) -> None:
+        super().__init__()
+        self.shape = shape
+        self.embedding = nn.Parameter(torch.empty(rows, shape.width))
+        self.head = None if shape.tied_output else nn.Parameter(torch.empty(rows, shape.width))
+        encoder_layers = [EncoderLayer(shape) for _ in range(shape.encoder_layers)]
+        decoder_layers = [DecoderLayer(shape) for _ in range(shape.decoder_layers)]
+        self.encoder = Stack(shape, encoder_layers, causal=False)
+        self.decoder = Stack(shape, decoder_layers, causal=True)
+
+    @classmethod
+    def random(cls, shape: Architecture, rows: int, seed: int) -> "Transformer":
+        network = cls(shape, rows)
+        generator = torch.Generator().manual_seed(seed)
+        for name, weight in network.named_parameters():
+            if weight.ndim == 2:
+                gain = 1.0 if name in TABLES else 0.5
+                nn.init.normal_(weight, std=gain * weight.shape[1] ** -0.5, generator=generator)
+        return network
+
+    @classmethod
+    def from_weights(cls, shape: Architecture, weights: Mapping[str, Tensor]) -> "Transformer":
+        """A network on these very tensors, not on copies."""
+        network = cls(shape, len(weights["embedding"]))
+        network.load_state_dict(weights, assign=True)
+        return network
+
+    def converted(self, device: torch.device, dtype: torch.dtype, copy: bool = False) -> "Transformer":
+        """A second network. Without `copy`, it shares the weights that need no conversion."""
+        weights = {
+            name: weight.to(device, dtype, copy=copy) for name, weight in self.state_dict().items()
+        }
+        return self.from_weights(self.shape, weights)
+
+    @property
+    def device(self) -> torch.device:
+        return self.embedding.device
+
+    @property
+    def output_table(self) -> Tensor:
+        """[V, D]: its product with the decoder's states gives the logits."""
+        return self.embedding if self.head is None else self.head
+
+    def matrices(self) -> list[nn.Parameter]:
+        return [module.weight for module in self.modules() if isinstance(module, Linear)]
+
+    def embed(self, ids: Tensor) -> Tensor:
+        return functional.embedding(ids, self.embedding) * self.shape.embedding_scale
+
+    def encode(self, embedded: Tensor, layout: Layout, dropout: Dropout = NO_DROPOUT) -> Memory:
+        """Read a source's embeddings [N, D], which need not be those of single pieces."""
+        positions, dtype = _columns(layout), attention_dtype(embedded)
+        padding = torch.where(layout.real, 0.0, -math.inf).to(dtype)[:, None, None]
+        bias = self.encoder.position_bias(positions, positions, dtype) + padding
+        x = dropout(self.encoder.add_positions(embedded, layout, positions))
+        for layer in self.encoder.layers:
+            x = layer(x, layout, bias, dropout)
+        x = self.encoder.norm(x)
+        readers = (part for part in self.decoder.modules() if isinstance(part, CrossAttention))
+        return Memory([reader.remember(x, layout) for reader in readers], padding)
+
+    def decode(
+        self,
+        inputs: Tokens,
+        positions: Tensor,
+        bias: Tensor,
+        memory: Memory,
+        dropout: Dropout = NO_DROPOUT,
+        caches: Sequence[Cache] | None = None,
+    ) -> Tensor:
+        """The states [N, D] that predict each input's successor."""
+        layout = inputs.layout
+        x = dropout(self.decoder.add_positions(self.embed(inputs.ids), layout, positions))
+        for index, layer in enumerate(self.decoder.layers):
+            cache = caches[index] if caches else None
+            x = layer(x, layout, bias, memory.keys_values[index], memory.bias, dropout, cache)
+        states: Tensor = self.decoder.norm(x) * self.shape.output_scale
+        return states
+
+    def forward(self, source: Tokens, inputs: Tokens, dropout: Dropout = NO_DROPOUT) -> Tensor:
+        """Teacher forcing: the states [N, D] for whole decoder inputs."""
+        memory = self.encode(self.embed(source.ids), source.layout, dropout)
+        positions = _columns(inputs.layout)
+        bias = self.decoder.position_bias(positions, positions, memory.bias.dtype)
+        return self.decode(inputs, positions, bias, memory, dropout)
+
+
+def _columns(layout: Layout) -> Tensor:
+    return torch.arange(layout.real.shape[1], device=layout.real.device)

@@ -1,0 +1,52 @@
+"""The settings that users choose, each declared and checked once."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from graftmt.errors import GraftError
+
+Size = Literal["tiny", "small", "base", "big"]
+MethodName = Literal["distill", "multi-distill", "fine-tune"]
+
+WIDEST_BEAM = 64
+LINES_AT_A_TIME = 2048  # In translating: enough to find each line batch mates of its own length.
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Training ends at whichever limit comes first."""
+
+    minutes: float | None = None
+    steps: int | None = None
+
+    def __post_init__(self) -> None:
+        for option, value in (("--minutes", self.minutes), ("--steps", self.steps)):
+            if value is not None and not 0 < value < math.inf:
+                raise GraftError(f"{option} is {value}. Give a number above 0, or leave it out.")
+
+
+@dataclass(frozen=True)
+class Search:
+    """Hypotheses rank by their log-probability over their length to the power `length_penalty`."""
+
+    beam: int = 4
+    n_best: int = 1
+    length_penalty: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.beam <= WIDEST_BEAM:
+            raise GraftError(f"The beam is {self.beam}. Give a width from 1 to {WIDEST_BEAM}.")
+        if not 1 <= self.n_best <= self.beam:
+            raise GraftError(
+                f"A beam of {self.beam} cannot give the {self.n_best} best translations. "
+                f"Ask for 1 to {self.beam}, or widen the beam."
+            )
+        if not 0 <= self.length_penalty <= 5:
+            raise GraftError(f"--length-penalty is {self.length_penalty}. Give 0 to 5.")
+
+
+def check_choice(option: str, value: str, choices: object) -> None:
+    """Refuse a value that is not among those of the `Literal` type `choices`."""
+    if value not in get_args(choices):
+        raise GraftError(f"There is no {option} '{value}'. Use {', '.join(get_args(choices))}.")

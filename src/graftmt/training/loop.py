@@ -1,0 +1,189 @@
+"""The one training loop. All its randomness derives from the seed and the step."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from itertools import islice
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from graftmt.decoding.engine import Engine
+from graftmt.errors import GraftError
+from graftmt.evaluation.forced import Probe
+from graftmt.models.model import Model
+from graftmt.network.devices import fast_dtype
+from graftmt.network.dropout import Dropout
+from graftmt.progress import bar, say
+from graftmt.settings import Budget
+from graftmt.training.batches import Batch, Examples, epochs, seeded
+from graftmt.training.objectives import Objective, Student, Supervised
+from graftmt.training.optimizer import Optimizer
+from graftmt.training.recipe import recipe_for, trained_rows
+from graftmt.training.schedule import Schedule, Standing
+from graftmt.training.workspace import Job, Workspace
+
+SECONDS_BETWEEN_CHECKPOINTS = 60.0
+_CHECKPOINT = "checkpoint.pt"
+_CPU_MICRO_BATCH, _GPU_MICRO_BATCH = 4_096, 32_768  # Tokens.
+_TOKENS_TRAINED_PER_TOKEN_CHECKED = 6  # Which holds checks to about a twentieth of the time.
+_FEWEST_STEPS_BETWEEN_CHECKS = 50
+
+
+@dataclass(frozen=True)
+class Run:
+    """What every training command is given."""
+
+    job: Job
+    budget: Budget
+    seed: int
+    device: torch.device
+    workspace: Workspace
+    began: float = field(default_factory=time.monotonic)
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """One batch of every update."""
+
+    batches: Iterator[Batch]
+    objective: Objective
+
+
+@dataclass(frozen=True)
+class Course:
+    """What a model is taught, and how its checkpoints are judged."""
+
+    examples: Sequence[Examples]
+    dev: Sequence[Probe]
+    old_rows: int = 0  # Of the table, before it grew.
+    rehearsal: Sequence[Lesson] = ()
+    old_directions: Sequence[Probe] = ()
+
+    def score(self, engine: Engine) -> float:
+        """The mean gain on the new directions, less the mean drift of the old, both in points."""
+        groups = filter(None, (self.dev, self.old_directions))
+        return sum(float(np.mean([probe.score(engine) for probe in group])) for group in groups)
+
+    @property
+    def steps_between_checks(self) -> int:
+        checked = sum(probe.tokens for probe in (*self.dev, *self.old_directions))
+        trained = sum(examples.batch_tokens for examples in self.examples)
+        steps = _TOKENS_TRAINED_PER_TOKEN_CHECKED * checked // trained
+        return max(steps, _FEWEST_STEPS_BETWEEN_CHECKS, round(self.steps_per_epoch / 4))
+
+    @property
+    def steps_per_epoch(self) -> float:
+        return float(np.mean([each.sizes.sum() / each.batch_tokens for each in self.examples]))
+
+
+class Trainer:
+    def __init__(self, model: Model, course: Course, run: Run) -> None:
+        self._model, self._course, self._run = model, course, run
+        self._recipe = recipe_for(model)
+        self._schedule = Schedule(run.budget, self._recipe.warmup_steps)
+        size = len(model.vocabulary)
+        targets = np.sum([examples.targets.counts(size) for examples in course.examples], axis=0)
+        self._trained_rows = trained_rows(model, course.old_rows, targets)
+        self._network = model.network.converted(run.device, fast_dtype(run.device), copy=True)
+        self._optimizer = Optimizer(
+            model.network, self._network, self._recipe, self._trained_rows, course.old_rows
+        )
+        self._best = [master.to("cpu", copy=True) for master in self._optimizer.masters]
+        self._standing = Standing(preparation_seconds=time.monotonic() - run.began)
+        self._health = torch.zeros((), device=run.device)  # Not finite once any update was not.
+        self._steps_per_epoch = course.steps_per_epoch
+
+    def train(self) -> Model:
+        """The model at its best check, with this run added to its history."""
+        self._resume()
+        standing, course = self._standing, self._course
+        lessons = [Lesson(epochs(each, self._run.seed), Supervised()) for each in course.examples]
+        lessons += course.rehearsal
+        objectives = [lesson.objective for lesson in lessons]
+        every_update = zip(*(lesson.batches for lesson in lessons), strict=True)
+        between_checks, tokens = course.steps_between_checks, 0
+        began = saved = time.monotonic()
+        earlier_seconds = standing.seconds
+        updates = islice(every_update, standing.step, None)
+        with bar("Training", self._schedule.fraction_done(standing) or 0.0) as show:
+            while not self._schedule.finished(standing):
+                batches = next(updates)
+                self._update(batches, objectives)
+                tokens += sum(batch.target_tokens for batch in batches)
+                elapsed = time.monotonic() - began
+                standing.step, standing.seconds = standing.step + 1, earlier_seconds + elapsed
+                finished = self._schedule.finished(standing)
+                if finished or standing.step % between_checks == 0:
+                    self._check()
+                if finished or time.monotonic() - saved >= SECONDS_BETWEEN_CHECKPOINTS:
+                    self._save()
+                    saved = time.monotonic()
+                dev = f", dev score {standing.curve[-1][1]:.1f}" if standing.curve else ""
+                note = f"step {standing.step:,}, {tokens / elapsed:,.0f} tokens/s{dev}"
+                show(self._schedule.fraction_done(standing), note)
+        return self._result()
+
+    def _update(self, batches: Sequence[Batch], objectives: Sequence[Objective]) -> None:
+        step, on_gpu = self._standing.step, self._run.device.type == "cuda"
+        random = seeded(self._run.seed, "update", step)
+        noise = int(random.integers(1 << 62))
+        if on_gpu:
+            torch.cuda.manual_seed(noise)
+        dropout = Dropout(self._recipe.dropout_at(step / self._steps_per_epoch), noise)
+        student = Student(self._network, self._model.vocabulary, self._trained_rows, dropout, random)
+        tokens = sum(batch.target_tokens for batch in batches)
+        for batch, objective in zip(batches, objectives, strict=True):
+            for part in batch.parts(_GPU_MICRO_BATCH if on_gpu else _CPU_MICRO_BATCH):
+                (objective(student, part) / tokens).backward()
+        self._health += self._optimizer.step(self._schedule.rate_factor(self._standing))
+
+    def _check(self) -> None:
+        self._require_health()
+        score = self._course.score(Engine(self._network, self._model.vocabulary))
+        self._schedule.record(self._standing, round(score, 3))
+        if self._standing.best[0] == self._standing.step:
+            for best, master in zip(self._best, self._optimizer.masters, strict=True):
+                best.copy_(master)
+
+    def _require_health(self) -> None:
+        if not math.isfinite(self._health):
+            raise GraftError(
+                f"Training diverged by step {self._standing.step:,}: a gradient is not a number. "
+                f"The last good checkpoint is kept in {self._run.workspace.folder}. "
+                "Check the data and the model, or try another --seed with a new --out."
+            )
+
+    def _tensors(self) -> list[Tensor]:
+        return [*self._optimizer.state(), *self._best]
+
+    def _save(self) -> None:
+        self._require_health()
+        state = {"standing": asdict(self._standing), "tensors": self._tensors()}
+        self._run.workspace.replace(_CHECKPOINT, lambda path: torch.save(state, path))
+
+    def _resume(self) -> None:
+        path = self._run.workspace.folder / _CHECKPOINT
+        if not path.exists():
+            return
+        state = torch.load(path, "cpu", weights_only=True, mmap=True)
+        self._standing = Standing(**state["standing"])
+        for tensor, stored in zip(self._tensors(), state["tensors"], strict=True):
+            tensor.copy_(stored)
+        self._optimizer.publish()
+        say(f"Resuming from step {self._standing.step:,}.")
+
+    def _result(self) -> Model:
+        standing = self._standing
+        step, score = standing.best
+        say(f"Trained {standing.step:,} steps. Keeping step {step:,}, with dev score {score:.1f}.")
+        outcome = {
+            "steps": standing.step,
+            "kept_step": step,
+            "seconds": round(standing.preparation_seconds + standing.seconds, 1),
+            "curve": standing.curve,
+        }
+        history = (*self._model.history, {**self._run.job, "outcome": outcome})
+        return replace(self._model, network=self._optimizer.network(self._best), history=history)

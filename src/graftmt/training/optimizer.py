@@ -1,0 +1,137 @@
+"""The optimiser: float32 master weights behind a network that computes in a faster format."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from graftmt.network.transformer import TABLES, Transformer
+from graftmt.training.muon import Muon
+from graftmt.training.recipe import Recipe
+
+_LARGEST_GRADIENT_NORM = 1.0
+_BETAS = (0.9, 0.98)
+
+
+@dataclass(frozen=True)
+class _Slot:
+    """A weight that learns, or some rows of one."""
+
+    name: str
+    rows: Tensor | None
+    master: Tensor
+    rate: float
+
+
+class Optimizer:
+    """Trains `working` from the values in `start`, which it leaves as they are.
+
+    Matrices get Muon unless the recipe is relative; all else gets AdamW.
+    """
+
+    def __init__(
+        self,
+        start: Transformer,
+        working: Transformer,
+        recipe: Recipe,
+        trained_rows: NDArray[np.bool_],
+        old_rows: int,
+    ) -> None:
+        self._start, self._recipe = start, recipe
+        self._working = dict(working.named_parameters())
+        matrices = set() if recipe.relative else set(map(id, working.matrices()))
+        slots = list(_slots(start, working.device, recipe, trained_rows, old_rows))
+        orthogonal = [slot for slot in slots if id(self._working[slot.name]) in matrices]
+        self._slots = orthogonal + [s for s in slots if id(self._working[s.name]) not in matrices]
+        self.masters = [slot.master for slot in self._slots]
+        self._gradients = [torch.zeros_like(master) for master in self.masters]
+        self._orthogonal = len(orthogonal)
+        self._muon = Muon(self.masters[: self._orthogonal], working.embedding.dtype)
+        self._adam_groups: dict[tuple[float, float], list[int]] = defaultdict(list)
+        self._moments: dict[int, Tensor] = {}
+        for index in range(self._orthogonal, len(self._slots)):
+            slot = self._slots[index]
+            decay = recipe.weight_decay if slot.master.ndim > 1 else 0.0
+            self._adam_groups[slot.rate, decay].append(index)
+            self._moments[index] = slot.master.new_zeros(2, *slot.master.shape)
+        self._steps = torch.zeros((), device=working.device)
+
+    def state(self) -> list[Tensor]:
+        """Every tensor that a checkpoint must hold. Call `publish` after writing to them."""
+        return [*self.masters, *self._muon.momenta, *self._moments.values(), self._steps]
+
+    @torch.no_grad()
+    def step(self, rate_factor: float) -> Tensor:
+        """Apply the working network's gradients and clear them. Gives their norm."""
+        torch._foreach_copy_(self._gradients, [self._gradient(slot) for slot in self._slots])
+        for weight in self._working.values():
+            weight.grad = None
+        norm: Tensor = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(self._gradients)))
+        excess = (norm / _LARGEST_GRADIENT_NORM).clamp(min=1.0)
+        if matrices := self._gradients[: self._orthogonal]:
+            torch._foreach_div_(matrices, excess)
+            self._muon.step(matrices, self._recipe.rate * rate_factor, self._recipe.weight_decay)
+        self._steps += 1
+        for (rate, decay), group in self._adam_groups.items():
+            # The kernel behind torch.optim.AdamW, whose first use imports the whole compiler.
+            torch._fused_adamw_(
+                [self.masters[index] for index in group],
+                [self._gradients[index] for index in group],
+                [self._moments[index][0] for index in group],
+                [self._moments[index][1] for index in group],
+                [], [self._steps] * len(group),
+                lr=rate * rate_factor, beta1=_BETAS[0], beta2=_BETAS[1], weight_decay=decay,
+                eps=1e-12, amsgrad=False, maximize=False, grad_scale=excess,
+            )  # fmt: skip
+        self.publish()
+        return norm
+
+    @torch.no_grad()
+    def publish(self) -> None:
+        """Bring the working network up to date with the masters."""
+        _write(self._slots, self.masters, self._working)
+
+    def network(self, masters: Sequence[Tensor]) -> Transformer:
+        """A float32 network on the CPU, from a copy of `masters` taken at any time."""
+        weights = {name: weight.clone() for name, weight in self._start.state_dict().items()}
+        _write(self._slots, [master.cpu() for master in masters], weights)
+        return Transformer.from_weights(self._start.shape, weights)
+
+    def _gradient(self, slot: _Slot) -> Tensor:
+        gradient = self._working[slot.name].grad
+        assert gradient is not None
+        return gradient if slot.rows is None else gradient.index_select(0, slot.rows)
+
+
+def _slots(
+    start: Transformer,
+    device: torch.device,
+    recipe: Recipe,
+    trained_rows: NDArray[np.bool_],
+    old_rows: int,
+) -> Iterator[_Slot]:
+    rows = torch.from_numpy(trained_rows).nonzero().squeeze(1)
+    for name, weight in start.state_dict().items():
+        # Sizes are rounded to powers of 2, so that the weights fall into few groups.
+        size = 2 ** round(math.log2(weight.square().mean() + 1e-6) / 2) if recipe.relative else 1
+        if name not in TABLES:
+            yield _Slot(name, None, weight.to(device, copy=True), recipe.rate * size)
+            continue
+        parts = (rows[rows < old_rows], recipe.rate), (rows[rows >= old_rows], recipe.new_row_rate)
+        for part, rate in parts:
+            if len(part):
+                yield _Slot(name, part.to(device), weight[part].to(device), rate * size)
+
+
+def _write(slots: Sequence[_Slot], values: Sequence[Tensor], weights: Mapping[str, Tensor]) -> None:
+    whole = [(weights[s.name], v) for s, v in zip(slots, values, strict=True) if s.rows is None]
+    torch._foreach_copy_(*map(list, zip(*whole, strict=True)))
+    for slot, value in zip(slots, values, strict=True):
+        if slot.rows is not None:
+            weight = weights[slot.name]
+            weight.index_copy_(0, slot.rows.to(weight.device), value.to(weight.dtype))

@@ -1,0 +1,42 @@
+"""The settings of training, which follow from the model and are not options."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graftmt.models.model import Model
+
+
+@dataclass(frozen=True)
+class Recipe:
+    rate: float  # The peak learning rate.
+    new_row_rate: float  # The same, for the table's new rows.
+    relative: bool  # Whether rates are multiples of each weight's own size. If not, Muon is used.
+    weight_decay: float
+    warmup_steps: int
+    dropout: tuple[float, float]  # At the start, and once the data has been seen many times.
+    dropout_epochs: float
+
+    def dropout_at(self, epoch: float) -> float:
+        """Dropout slows learning and pays only against memorising, so it rises as data repeats."""
+        first, last = self.dropout
+        rate = first + (last - first) * min(epoch / self.dropout_epochs, 1.0)
+        return round(rate * 40) / 40  # Each rate needs a pool of masks.
+
+
+def recipe_for(model: Model) -> Recipe:
+    if model.pretrained:
+        # T5's weights differ in size by a factor of 500, so no one absolute rate suits them all.
+        return Recipe(0.002, 0.02, True, 0.0, 20, (0.0, 0.1), 4)
+    rate = 0.006 * (128 / model.network.shape.width) ** 0.5
+    return Recipe(rate, rate, False, 0.1, 60, (0.0, 0.25), 20)
+
+
+def trained_rows(model: Model, old_rows: int, targets: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Which rows of the table learn, given each one's count in the new target sentences.
+
+    Most of a pretrained table never occurs in a small corpus. Adam would turn those rows' faint
+    gradients into full steps, and rare words would be lost, so they stay as they are.
+    """
+    return (targets > 0) | (np.arange(len(targets)) >= old_rows) | (not model.pretrained)

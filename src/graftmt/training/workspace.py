@@ -1,0 +1,118 @@
+"""Work in progress lives in `OUT.partial`, so that `OUT` appears whole or not at all."""
+
+import json
+import os
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from graftmt.errors import GraftError
+from graftmt.models.folder import MANIFEST, read_manifest
+
+Job = Mapping[str, Any]  # Everything that decides a run's result, as JSON holds it.
+
+_JOB, _LOCK = "job.json", "graftmt.lock"
+
+
+@dataclass(frozen=True)
+class Workspace:
+    folder: Path
+    out: Path
+
+    def once(self, name: str, write: Callable[[Path], object]) -> Path:
+        """The folder `name`, which `write` fills unless an earlier run has finished it."""
+        folder = self.folder / name
+        if not folder.exists():
+            self._draft(write).rename(folder)
+        return folder
+
+    def replace(self, name: str, write: Callable[[Path], object]) -> None:
+        """Write the file `name`, which keeps its old content until the new is safe on disk."""
+        draft = self._draft(lambda folder: write(folder / name))
+        (draft / name).replace(self.folder / name)
+
+    def publish(self, write: Callable[[Path], object]) -> None:
+        """Let `write` fill a folder, and make that `out`."""
+        draft = self._draft(write)
+        if self.out.exists():
+            self.out.rmdir()  # Fails unless it is still empty.
+        draft.rename(self.out)
+
+    def _draft(self, write: Callable[[Path], object]) -> Path:
+        draft = self.folder / "draft"
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir()
+        write(draft)
+        for path in filter(Path.is_file, draft.rglob("*")):
+            with path.open("rb+") as file:
+                os.fsync(file.fileno())
+        return draft
+
+
+def is_finished(out: Path, job: Job) -> bool:
+    """Whether `out` already holds this job's model. Refuses an `out` that holds anything else."""
+    if not out.exists() or (out.is_dir() and not any(out.iterdir())):
+        if out.is_mount() or out == Path.cwd():
+            raise GraftError(f"The folder {out} cannot be replaced. Give --out a folder inside it.")
+        return False
+    if not (out / MANIFEST).is_file():
+        raise GraftError(f"{out} already holds something else. Give --out a new or empty folder.")
+    if changed := _differences(read_manifest(out)["history"][-1], job):
+        raise GraftError(
+            f"{out} already holds another model (it differs in {changed}), and models are never "
+            "overwritten. Give --out a new folder."
+        )
+    if (_partial(out) / _JOB).exists():  # A run was killed while it cleared up.
+        shutil.rmtree(_partial(out))
+    return True
+
+
+@contextmanager
+def open_workspace(out: Path, job: Job) -> Iterator[Workspace]:
+    """A locked workspace for the job, new or resumed. It goes once `out` is published."""
+    workspace = Workspace(_partial(out), out)
+    folder = workspace.folder
+    if folder.exists() and not (folder / _LOCK).exists() and not (folder / _JOB).exists():
+        raise GraftError(f"{folder} holds something else. Move it, or choose another --out.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder / _LOCK).acquire(blocking=False)
+    except Timeout as error:
+        raise GraftError(
+            f"Another run is making {out}. Wait for it, or choose another --out."
+        ) from error
+    except OSError as error:
+        raise GraftError(
+            f"Cannot write to {folder}: {error.strerror}. Give --out a place that you may write to."
+        ) from error
+    try:
+        with lock:
+            _claim(workspace, job)
+            yield workspace
+    finally:
+        # A run that stopped before it finished any work leaves nothing to stand in a retry's way.
+        if (out / MANIFEST).exists() or set(os.listdir(folder)) <= {_JOB, _LOCK, "draft"}:  # noqa: PTH208
+            shutil.rmtree(folder)
+
+
+def _claim(workspace: Workspace, job: Job) -> None:
+    if not (workspace.folder / _JOB).exists():
+        workspace.replace(_JOB, lambda path: path.write_text(json.dumps(job), "utf-8"))
+    elif changed := _differences(json.loads((workspace.folder / _JOB).read_bytes()), job):
+        raise GraftError(
+            f"{workspace.folder} holds an unfinished run that differs in {changed}. Repeat that "
+            "run's command to resume it, delete the folder to start again, or choose another --out."
+        )
+
+
+def _partial(out: Path) -> Path:
+    return out.with_name(f"{out.name}.partial")
+
+
+def _differences(stored: Mapping[str, Any], job: Job) -> str:
+    return ", ".join(key for key, value in job.items() if stored.get(key) != value)

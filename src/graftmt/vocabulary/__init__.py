@@ -1,0 +1,1 @@
+"""Pieces, the languages that own them, and how the table of them grows."""

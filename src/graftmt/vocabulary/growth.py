@@ -1,0 +1,83 @@
+"""Growing a vocabulary by the languages and directions of new corpora."""
+
+import math
+import string
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graftmt.languages import Direction
+from graftmt.vocabulary.segmenters import WORD_START, Segmenter, learn_segmenter
+from graftmt.vocabulary.table import Language, Route, Vocabulary
+
+# Names, numbers and addresses are copied in these, whatever the target's script.
+_ALWAYS_WRITABLE = WORD_START + string.ascii_letters + string.digits + string.punctuation
+_LONGEST_SAMPLE_SENTENCE = 1000  # Characters. SentencePiece skips what passes 4,192 bytes.
+
+
+@dataclass
+class Survey:
+    """What a pass over a language's text found."""
+
+    sample: list[str] = field(default_factory=list)
+    alphabet: set[str] = field(default_factory=set)
+    characters: int = 0
+
+
+def grow(
+    old: Vocabulary, directions: Iterable[Direction], surveys: Mapping[str, Survey], most_pieces: int
+) -> Vocabulary:
+    """A vocabulary that spells all the surveyed text, and leaves every old row and route as is.
+
+    Each new language gets a segmenter and a tag; they share `most_pieces` between them. A piece
+    that the table already holds keeps its row.
+    """
+    rows = dict(old.rows)
+    controls, segmenters, languages = set(old.controls), dict(old.segmenters), dict(old.languages)
+    newcomers = [language for language in surveys if language not in languages]
+    spelling: dict[str, set[int]] = {}
+    for language, survey in surveys.items():
+        if language in newcomers:
+            tag = rows.setdefault(f"<2{language}>", len(rows))
+            controls.add(tag)
+            segmenters[language] = _learn(survey, most_pieces // len(newcomers))
+            languages[language] = Language(segmenter=language, tag=tag)
+        segmenter = segmenters[languages[language].segmenter]
+        pieces = [*segmenter.pieces(), *_characters(segmenter, survey), *_ALWAYS_WRITABLE]
+        spelling[language] = {rows.setdefault(piece, len(rows)) for piece in pieces}
+    routes = dict(old.routes)
+    for direction in directions:
+        writable = np.array(sorted({old.markup.end, *spelling[direction.target]}), np.int32)
+        routes[direction] = Route(readable=len(rows), writable=writable, length_ratio=1.0)
+    return Vocabulary(tuple(rows), frozenset(controls), old.markup, segmenters, languages, routes)
+
+
+def with_counts(
+    vocabulary: Vocabulary, direction: Direction, source: NDArray[np.int64], target: NDArray[np.int64]
+) -> Vocabulary:
+    """Record how often each row occurs on the two sides of a direction's training pairs."""
+    languages = dict(vocabulary.languages)
+    for language, counts in zip(direction, (source, target), strict=True):
+        total = Counter(languages[language].counts)
+        total.update({int(row): int(counts[row]) for row in counts.nonzero()[0]})
+        languages[language] = replace(languages[language], counts=dict(total))
+    ratio = round(float(target.sum() / source.sum()), 3)
+    route = replace(vocabulary.routes[direction], length_ratio=ratio)
+    return replace(vocabulary, languages=languages, routes={**vocabulary.routes, direction: route})
+
+
+def _learn(survey: Survey, most_pieces: int) -> Segmenter:
+    # Each piece needs examples to be learned from, so a small corpus gets few.
+    size = min(round(3 * math.sqrt(survey.characters)), most_pieces)
+    sample = [sentence[:_LONGEST_SAMPLE_SENTENCE] for sentence in survey.sample]
+    return learn_segmenter(sample, max(size, len(survey.alphabet) + 32))
+
+
+def _characters(segmenter: Segmenter, survey: Survey) -> list[str]:
+    """The text's characters as the segmenter sees them, which is after its own normalisation."""
+    known = set(segmenter.pieces())
+    pieces = {piece for split in segmenter.split(sorted(survey.alphabet)) for piece in split}
+    return sorted({character for piece in pieces - known for character in piece})

@@ -1,0 +1,116 @@
+"""The append-only table of pieces, and how each direction reads and writes it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graftmt.languages import Direction
+from graftmt.vocabulary.segmenters import WORD_START, Segmenter
+
+Ids = NDArray[np.int32]
+
+
+@dataclass(frozen=True)
+class Markup:
+    """The rows that frame a sentence."""
+
+    start: int  # The decoder's first input.
+    end: int
+    unknown: int
+    prompt: tuple[str, ...]  # Pieces before the source; "{source}" and "{target}" mean tags.
+
+
+@dataclass(frozen=True)
+class Language:
+    segmenter: str
+    tag: int
+    counts: Mapping[int, int] = field(default_factory=dict)  # Of its rows, in training text.
+
+
+@dataclass(frozen=True)
+class Route:
+    """A direction's view of the table, fixed when it is added, so later rows cannot change it."""
+
+    readable: int  # Rows from here on are unknown to it.
+    writable: Ids  # Ascending.
+    length_ratio: float  # Target pieces for each source piece.
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    pieces: tuple[str, ...]
+    controls: frozenset[int]  # Rows that stand for no text.
+    markup: Markup
+    segmenters: Mapping[str, Segmenter] = field(default_factory=dict)
+    languages: Mapping[str, Language] = field(default_factory=dict)
+    routes: Mapping[Direction, Route] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.pieces)
+
+    @cached_property
+    def rows(self) -> dict[str, int]:
+        return {piece: row for row, piece in enumerate(self.pieces)}
+
+    def segmenter(self, language: str) -> Segmenter:
+        return self.segmenters[self.languages[language].segmenter]
+
+    def encode(self, texts: Sequence[str], language: str, readable: int | None = None) -> list[Ids]:
+        """Each text's rows, with no framing. Rows from `readable` on count as unknown."""
+        limit = len(self) if readable is None else readable
+        row_of = self.rows.get
+        encoded = []
+        for pieces in self.segmenter(language).split(texts):
+            rows = [row_of(piece, limit) for piece in pieces]
+            if rows and max(rows) >= limit:
+                rows = self._spell(pieces, limit)
+            encoded.append(np.array(rows, np.int32))
+        return encoded
+
+    def encode_sources(self, texts: Sequence[str], direction: Direction) -> list[Ids]:
+        return self.encode(texts, direction.source, self.routes[direction].readable)
+
+    def decode(self, rows: Iterable[int]) -> str:
+        text = "".join(self.pieces[row] for row in rows if row not in self.controls)
+        return " ".join(filter(None, text.split(WORD_START)))
+
+    def encoder_inputs(self, sources: Iterable[Ids], direction: Direction) -> list[Ids]:
+        tags = {
+            "{source}": self.languages[direction.source].tag,
+            "{target}": self.languages[direction.target].tag,
+        }
+        prompt = [tags[part] if part in tags else self.rows[part] for part in self.markup.prompt]
+        return _framed(sources, prompt, [self.markup.end])
+
+    def decoder_inputs(self, targets: Iterable[Ids]) -> list[Ids]:
+        return _framed(targets, [self.markup.start], [])
+
+    def labels(self, targets: Iterable[Ids]) -> Ids:
+        """What the decoder should write for `decoder_inputs`, sentence after sentence."""
+        return np.concatenate(_framed(targets, [], [self.markup.end]))
+
+    def _spell(self, pieces: list[str], limit: int) -> list[int]:
+        """Spell unknown pieces by their characters. A run of unknown characters is one row."""
+        unknown = self.markup.unknown
+        rows: list[int] = []
+        for piece in pieces:
+            for part in [piece] if self.rows.get(piece, limit) < limit else piece:
+                if (row := self.rows.get(part, limit)) < limit:
+                    rows.append(row)
+                elif rows[-1:] != [unknown]:
+                    rows.append(unknown)
+        return rows
+
+
+def blank_vocabulary() -> Vocabulary:
+    """A home-trained model's table before its first language. The controls are M2M-100's."""
+    markup = Markup(start=2, end=2, unknown=3, prompt=("{target}",))
+    return Vocabulary(("<s>", "<pad>", "</s>", "<unk>"), frozenset(range(4)), markup)
+
+
+def _framed(sentences: Iterable[Ids], before: list[int], after: list[int]) -> list[Ids]:
+    head, tail = np.array(before, np.int32), np.array(after, np.int32)
+    return [np.concatenate([head, sentence, tail]) for sentence in sentences]
