@@ -1,5 +1,6 @@
 """Add a language to a translation model, without the old data and without forgetting."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,11 @@ if TYPE_CHECKING:
     from graftmt.api.using import info, load, translate
 
 __all__ = ["GraftError", "Search", "add", "evaluate", "info", "load", "train", "translate"]
+
+# PyTorch reads these as it loads. Huge pages spare a fault for every 4 kB of fresh memory. Its
+# threads otherwise spin for so long that one busy core elsewhere slows a run twentyfold.
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
 _MODULES = {
     "add": "teaching",

@@ -146,7 +146,9 @@ def evaluate(
     from graftmt.cli.tables import evaluation_table
 
     results = graftmt.evaluate(model, data, against=against, beam=beam, device=device, exact=exact)
-    print(json.dumps(list(map(asdict, results)), indent=2) if as_json else evaluation_table(results))
+    print(
+        json.dumps(list(map(asdict, results)), indent=2) if as_json else evaluation_table(results)
+    )
 
 
 @app.command()

@@ -35,7 +35,9 @@ def report_advice(report: Report, method: str) -> Iterator[str]:
             "with --dev."
         )
     if report.damaged:
-        remedy = "Rehearse on more text with --text" if method == "distill" else "Use --method distill"
+        remedy = (
+            "Rehearse on more text with --text" if method == "distill" else "Use --method distill"
+        )
         yield f"Damaged: {', '.join(report.damaged)}. The model is saved all the same. {remedy}."
 
 

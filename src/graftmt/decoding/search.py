@@ -1,7 +1,6 @@
 """Beam search over a batch. A sentence's result does not depend on its batch mates."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +8,7 @@ import torch
 from torch import Tensor
 
 from graftmt.decoding.head import Head
+from graftmt.network.graphs import run_and_record
 from graftmt.network.incremental import IncrementalDecoder
 from graftmt.network.layout import Layout
 from graftmt.settings import Search
@@ -74,8 +74,7 @@ class BeamSearch:
 
     def _advance_on_gpu(self, steps: int) -> None:
         layout = Layout.dense(torch.ones_like(self._scores, dtype=torch.bool))
-        self._step(layout)  # Libraries set themselves up in a first run, which no graph may hold.
-        replay = _captured(lambda: self._step(layout))
+        replay = run_and_record(lambda: self._step(layout))
         for step in range(1, steps):
             if step % _GPU_STEPS_BETWEEN_LOOKS == 0 and not self._alive().any():
                 return
@@ -118,7 +117,9 @@ class BeamSearch:
         )
         for sentence, scores, rows in finished:
             results[sentence] = [
-                Hypothesis(row[(row >= 0) & (row != self._end)], score, not np.any(row == self._end))
+                Hypothesis(
+                    row[(row >= 0) & (row != self._end)], score, not np.any(row == self._end)
+                )
                 for score, row in zip(scores, rows, strict=True)
                 if score > -math.inf
             ]
@@ -132,11 +133,3 @@ class BeamSearch:
 
 def _select(tokens: Tensor, hypotheses: Tensor) -> Tensor:
     return tokens.gather(1, hypotheses[:, :, None].expand(-1, -1, tokens.shape[2]))
-
-
-def _captured(work: Callable[[], None]) -> Callable[[], None]:
-    """A CUDA graph of `work`, which replays its hundreds of small kernels in one launch."""
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        work()
-    return graph.replay

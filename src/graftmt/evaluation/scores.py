@@ -12,7 +12,9 @@ from graftmt.progress import tracked
 from graftmt.settings import Search
 
 # BLEU needs words. For scripts without spaces, use what needs no further package.
-_TOKENIZERS = {"zh": "zh", "yue": "zh"} | dict.fromkeys(("ja", "th", "lo", "km", "my", "bo"), "char")
+_TOKENIZERS = {"zh": "zh", "yue": "zh"} | dict.fromkeys(
+    ("ja", "th", "lo", "km", "my", "bo"), "char"
+)
 
 
 def score_texts(translations: Sequence[str], references: Sequence[str], language: str) -> Scores:
@@ -33,5 +35,7 @@ def score_model(
     search: Search = Search(),  # noqa: B008 (It is frozen.)
 ) -> Scores:
     sources, references = zip(*pairs, strict=True)
-    found = tracked(translator.stream(sources, direction, search), f"Scoring {direction}", len(pairs))
+    found = tracked(
+        translator.stream(sources, direction, search), f"Scoring {direction}", len(pairs)
+    )
     return score_texts([best[0].text for best in found], references, direction.target)

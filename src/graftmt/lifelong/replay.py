@@ -39,7 +39,9 @@ class Replay:
         """Batches of about `tokens` without end. Of an n-best list, each visit draws one."""
         order = seeded(seed, "replay", direction, name).permutation(len(sentences))
         size = _BATCHES_IN_A_SHARD * tokens / (sentences.lengths.mean() + 1)
-        parts = np.array_split(order, math.ceil(len(order) / max(size, _FEWEST_SENTENCES_IN_A_SHARD)))
+        parts = np.array_split(
+            order, math.ceil(len(order) / max(size, _FEWEST_SENTENCES_IN_A_SHARD))
+        )
         empty = set()
         for visit, number in enumerate(_shard_order(len(parts), self.visits)):
             sources = partial(sentences.select, parts[number])

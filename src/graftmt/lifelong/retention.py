@@ -44,7 +44,9 @@ def baselines(
     for number, text in enumerate(material):
         encoded = teacher.model.vocabulary.encode_sources(text.check, direction)
         if sources := [ids for ids in encoded if 0 < len(ids) <= LONGEST_EXAMPLE]:
-            examples = teacher.shard(f"check {number}", sources.copy, direction, _GREEDY, True).examples
+            examples = teacher.shard(
+                f"check {number}", sources.copy, direction, _GREEDY, True
+            ).examples
             assert examples.teacher is not None
             targets = examples.targets.select(range(len(examples)))
             yield Baseline(text.kind, drift_probe(direction, sources, targets, examples.teacher))

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from safetensors import SafetensorError
@@ -15,6 +16,7 @@ from graftmt.models.t5 import import_t5
 _IMPORTERS = {"t5": import_t5, "mt5": import_t5}  # By the config's model_type.
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 _WEIGHT_FILES = "model*.safetensors"
+_FILES = ["config.json", "tokenizer.json", _WEIGHT_FILES]
 
 
 def open_model(name: str | Path) -> Model:
@@ -72,10 +74,13 @@ def _download(name: str | Path) -> Path:
     from huggingface_hub import hf_hub_download, snapshot_download
 
     try:
+        with suppress(OSError):  # A model that is already here opens without the network.
+            cached = Path(snapshot_download(name, allow_patterns=_FILES, local_files_only=True))
+            if all(any(cached.glob(pattern)) for pattern in _FILES):
+                return cached
         # The config comes first, so that a model of no use is refused before its weights come.
         _family(json.loads(Path(hf_hub_download(name, "config.json")).read_bytes()), name)
-        wanted = ["config.json", "tokenizer.json", _WEIGHT_FILES]
-        return Path(snapshot_download(name, allow_patterns=wanted))
+        return Path(snapshot_download(name, allow_patterns=_FILES))
     except (OSError, ValueError) as error:
         raise GraftError(
             f"There is no folder {name}, and the hub gave no model of that name "

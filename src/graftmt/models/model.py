@@ -48,7 +48,7 @@ class Model:
     def grown(self, vocabulary: Vocabulary, seed: int) -> "Model":
         """A copy with rows for the new pieces, each near the mean of the old rows that spell it."""
         old = self.vocabulary
-        tags = [old.languages[direction.target].tag for direction in self.directions]
+        tags = [old.languages[direction.target].tag[0] for direction in self.directions]
         relatives = [
             tags if row in vocabulary.controls else _spelling(vocabulary.pieces[row], old)
             for row in range(len(old), len(vocabulary))

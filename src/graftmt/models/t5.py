@@ -107,16 +107,17 @@ def _vocabulary(folder: Path, config: Mapping[str, Any], size: int) -> Vocabular
     pieces = tuple(named.get(row, f"<spare_{row}>") for row in range(size))
     special = {token["id"] for token in tokenizer["added_tokens"] if token["special"]}
 
+    segmenter = TokenizersSegmenter(json.dumps(tokenizer).encode())
     languages, routes = {}, {}
     route = Route(size, np.arange(size, dtype=np.int32), _LENGTH_RATIO)
     for task, parameters in (config.get("task_specific_params") or {}).items():
         codes, names = _TASK.fullmatch(task), _PROMPT.fullmatch(parameters.get("prefix", ""))
-        # T5's tag for a language is the piece that names it in English.
-        if codes and names and all(WORD_START + name in pieces for name in names.groups()):
+        if codes and names:
             direction = Direction.parse(":".join(codes.groups()))
             routes[direction] = route
-            for language, name in zip(direction, names.groups(), strict=True):
-                languages[language] = Language("imported", pieces.index(WORD_START + name))
+            # T5's tag for a language is its name in English.
+            for language, name in zip(direction, segmenter.split(names.groups()), strict=True):
+                languages[language] = Language("imported", tuple(map(pieces.index, name)))
 
     prompt = (f"{WORD_START}translate", "{source}", f"{WORD_START}to", "{target}", ":")
     return Vocabulary(
@@ -128,7 +129,7 @@ def _vocabulary(folder: Path, config: Mapping[str, Any], size: int) -> Vocabular
             unknown=tokenizer["model"]["unk_id"],
             prompt=prompt if routes else ("{target}",),
         ),
-        segmenters={"imported": TokenizersSegmenter(json.dumps(tokenizer).encode())},
+        segmenters={"imported": segmenter},
         languages=languages,
         routes=routes,
     )

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from graftmt.errors import GraftError
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From glibc's malloc.h.
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # From glibc's malloc.h.
 
 
 def pick_device(name: str | None) -> torch.device:
@@ -46,5 +46,5 @@ def _keep_freed_memory() -> None:
     """Stop glibc from returning each large tensor to the system, to fault it in again next step."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 1 << 30)
+        mallopt(_M_MMAP_MAX, 0)
         mallopt(_M_TRIM_THRESHOLD, 1 << 30)

@@ -6,6 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from graftmt.network.architecture import Architecture
 from graftmt.network.dropout import Dropout
@@ -14,6 +15,8 @@ from graftmt.network.layout import Layout
 KeysValues = Tensor  # [2, B, H, L, head width]
 Cache = Callable[[KeysValues], KeysValues]  # Stores a step's, and gives all so far.
 
+# Not cuDNN's, which plans anew for each shape, and sentences come in all of them.
+_GPU_KERNELS = [SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": torch.relu_,
     "gelu-tanh": partial(functional.gelu, approximate="tanh"),
@@ -64,9 +67,10 @@ class Attention(nn.Module):
         """`bias` is added to the scores [B, H, queries, keys]; minus infinity hides a key."""
         keys, values = keys_values.unbind()
         if queries.is_cuda:
-            mixed = functional.scaled_dot_product_attention(
-                queries, keys, values, bias, scale=self.scale
-            ).transpose(1, 2)
+            with sdpa_kernel(_GPU_KERNELS):
+                mixed = functional.scaled_dot_product_attention(
+                    queries, keys, values, bias, scale=self.scale
+                ).transpose(1, 2)
         else:  # The CPU's fused kernel is slower at the length of a sentence.
             weights = torch.add(bias, queries @ keys.mT, alpha=self.scale).softmax(-1)
             mixed = (weights @ values).transpose(1, 2)

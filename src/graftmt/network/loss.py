@@ -81,7 +81,9 @@ class _ChunkedLoss(torch.autograd.Function):
     """Takes each chunk's gradient while its logits are at hand, and keeps only that."""
 
     @staticmethod
-    def forward(ctx: Any, states: Tensor, trained: Tensor, frozen: Tensor, target: Target) -> Tensor:
+    def forward(
+        ctx: Any, states: Tensor, trained: Tensor, frozen: Tensor, target: Target
+    ) -> Tensor:
         rows = torch.cat([trained, frozen]) if len(frozen) else trained
         size = max((_GPU_CHUNK if states.is_cuda else _CPU_CHUNK) // len(rows) // 64, 2) * 64
         total = states.new_zeros((), dtype=torch.float32)

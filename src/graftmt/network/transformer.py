@@ -96,7 +96,9 @@ class Transformer(nn.Module):
         network.load_state_dict(weights, assign=True)
         return network
 
-    def converted(self, device: torch.device, dtype: torch.dtype, copy: bool = False) -> "Transformer":
+    def converted(
+        self, device: torch.device, dtype: torch.dtype, copy: bool = False
+    ) -> "Transformer":
         """A second network. Without `copy`, it shares the weights that need no conversion."""
         weights = {
             name: weight.to(device, dtype, copy=copy) for name, weight in self.state_dict().items()
@@ -116,7 +118,7 @@ class Transformer(nn.Module):
         return [module.weight for module in self.modules() if isinstance(module, Linear)]
 
     def embed(self, ids: Tensor) -> Tensor:
-        return functional.embedding(ids, self.embedding) * self.shape.embedding_scale
+        return look_up(self.embedding, ids) * self.shape.embedding_scale
 
     def encode(self, embedded: Tensor, layout: Layout, dropout: Dropout = NO_DROPOUT) -> Memory:
         """Read a source's embeddings [N, D], which need not be those of single pieces."""
@@ -154,6 +156,11 @@ class Transformer(nn.Module):
         positions = _columns(inputs.layout)
         bias = self.decoder.position_bias(positions, positions, memory.bias.dtype)
         return self.decode(inputs, positions, bias, memory, dropout)
+
+
+def look_up(table: Tensor, rows: Tensor) -> Tensor:
+    """Rows of a table. Its gradient is sparse, since a batch touches a sliver of a large one."""
+    return functional.embedding(rows, table, sparse=True)
 
 
 def _columns(layout: Layout) -> Tensor:

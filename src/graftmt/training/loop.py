@@ -1,8 +1,7 @@
-"""The one training loop. All its randomness derives from the seed and the step."""
+"""The one training loop. It checks, keeps the best weights, saves and resumes."""
 
-import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import islice
 
@@ -14,20 +13,16 @@ from graftmt.decoding.engine import Engine
 from graftmt.errors import GraftError
 from graftmt.evaluation.forced import Probe
 from graftmt.models.model import Model
-from graftmt.network.devices import fast_dtype
-from graftmt.network.dropout import Dropout
 from graftmt.progress import bar, say
 from graftmt.settings import Budget
-from graftmt.training.batches import Batch, Examples, epochs, seeded
-from graftmt.training.objectives import Objective, Student, Supervised
-from graftmt.training.optimizer import Optimizer
-from graftmt.training.recipe import recipe_for, trained_rows
+from graftmt.training.batches import Batch, Examples, epochs
+from graftmt.training.learner import Learner
+from graftmt.training.objectives import Objective, Supervised
 from graftmt.training.schedule import Schedule, Standing
 from graftmt.training.workspace import Job, Workspace
 
 SECONDS_BETWEEN_CHECKPOINTS = 60.0
 _CHECKPOINT = "checkpoint.pt"
-_CPU_MICRO_BATCH, _GPU_MICRO_BATCH = 4_096, 32_768  # Tokens.
 _TOKENS_TRAINED_PER_TOKEN_CHECKED = 6  # Which holds checks to about a twentieth of the time.
 _FEWEST_STEPS_BETWEEN_CHECKS = 50
 
@@ -82,18 +77,11 @@ class Course:
 class Trainer:
     def __init__(self, model: Model, course: Course, run: Run) -> None:
         self._model, self._course, self._run = model, course, run
-        self._recipe = recipe_for(model)
-        self._schedule = Schedule(run.budget, self._recipe.warmup_steps)
-        size = len(model.vocabulary)
-        targets = np.sum([examples.targets.counts(size) for examples in course.examples], axis=0)
-        self._trained_rows = trained_rows(model, course.old_rows, targets)
-        self._network = model.network.converted(run.device, fast_dtype(run.device), copy=True)
-        self._optimizer = Optimizer(
-            model.network, self._network, self._recipe, self._trained_rows, course.old_rows
-        )
+        self._learner = Learner(model, course.examples, course.old_rows, run.seed, run.device)
+        self._optimizer = self._learner.optimizer
+        self._schedule = Schedule(run.budget, self._learner.recipe.warmup_steps)
         self._best = [master.to("cpu", copy=True) for master in self._optimizer.masters]
         self._standing = Standing(preparation_seconds=time.monotonic() - run.began)
-        self._health = torch.zeros((), device=run.device)  # Not finite once any update was not.
         self._steps_per_epoch = course.steps_per_epoch
 
     def train(self) -> Model:
@@ -127,29 +115,22 @@ class Trainer:
         return self._result()
 
     def _update(self, batches: Sequence[Batch], objectives: Sequence[Objective]) -> None:
-        step, on_gpu = self._standing.step, self._run.device.type == "cuda"
-        random = seeded(self._run.seed, "update", step)
-        noise = int(random.integers(1 << 62))
-        if on_gpu:
-            torch.cuda.manual_seed(noise)
-        dropout = Dropout(self._recipe.dropout_at(step / self._steps_per_epoch), noise)
-        student = Student(self._network, self._model.vocabulary, self._trained_rows, dropout, random)
-        tokens = sum(batch.target_tokens for batch in batches)
-        for batch, objective in zip(batches, objectives, strict=True):
-            for part in batch.parts(_GPU_MICRO_BATCH if on_gpu else _CPU_MICRO_BATCH):
-                (objective(student, part) / tokens).backward()
-        self._health += self._optimizer.step(self._schedule.rate_factor(self._standing))
+        step, rate_factor = self._standing.step, self._schedule.rate_factor(self._standing)
+        dropout = self._learner.recipe.dropout_at(step / self._steps_per_epoch)
+        self._learner.update(
+            step, list(zip(batches, objectives, strict=True)), rate_factor, dropout
+        )
 
     def _check(self) -> None:
         self._require_health()
-        score = self._course.score(Engine(self._network, self._model.vocabulary))
+        score = self._course.score(Engine(self._learner.network, self._model.vocabulary))
         self._schedule.record(self._standing, round(score, 3))
         if self._standing.best[0] == self._standing.step:
             for best, master in zip(self._best, self._optimizer.masters, strict=True):
                 best.copy_(master)
 
     def _require_health(self) -> None:
-        if not math.isfinite(self._health):
+        if self._learner.diverged:
             raise GraftError(
                 f"Training diverged by step {self._standing.step:,}: a gradient is not a number. "
                 f"The last good checkpoint is kept in {self._run.workspace.folder}. "

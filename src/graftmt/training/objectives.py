@@ -12,7 +12,7 @@ from graftmt.network.devices import send
 from graftmt.network.dropout import Dropout
 from graftmt.network.layout import Tokens
 from graftmt.network.loss import Distributions, Labels, Target, output_loss
-from graftmt.network.transformer import Transformer
+from graftmt.network.transformer import Transformer, look_up
 from graftmt.training.batches import Batch
 from graftmt.vocabulary.table import Ids, Vocabulary
 
@@ -87,7 +87,7 @@ class _OutputLayer:
 
     def loss(self, states: Tensor, target: Target) -> Tensor:
         table = self._network.output_table
-        trained = table.index_select(0, self._rows[: self._trained])
+        trained = look_up(table, self._rows[: self._trained])
         frozen = table.detach().index_select(0, self._rows[self._trained :])
         return output_loss(states, trained, frozen, target)
 

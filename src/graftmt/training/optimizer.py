@@ -68,9 +68,7 @@ class Optimizer:
     @torch.no_grad()
     def step(self, rate_factor: float) -> Tensor:
         """Apply the working network's gradients and clear them. Gives their norm."""
-        torch._foreach_copy_(self._gradients, [self._gradient(slot) for slot in self._slots])
-        for weight in self._working.values():
-            weight.grad = None
+        self._collect_gradients()
         norm: Tensor = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(self._gradients)))
         excess = (norm / _LARGEST_GRADIENT_NORM).clamp(min=1.0)
         if matrices := self._gradients[: self._orthogonal]:
@@ -102,10 +100,22 @@ class Optimizer:
         _write(self._slots, [master.cpu() for master in masters], weights)
         return Transformer.from_weights(self._start.shape, weights)
 
-    def _gradient(self, slot: _Slot) -> Tensor:
-        gradient = self._working[slot.name].grad
-        assert gradient is not None
-        return gradient if slot.rows is None else gradient.index_select(0, slot.rows)
+    def _collect_gradients(self) -> None:
+        whole, found = [], []
+        for slot, total in zip(self._slots, self._gradients, strict=True):
+            gradient = self._working[slot.name].grad
+            assert gradient is not None
+            if slot.rows is None:
+                whole.append(total)
+                found.append(gradient)
+                continue
+            rows = gradient._indices()[0]
+            places = torch.searchsorted(slot.rows, rows).clamp_(max=len(slot.rows) - 1)
+            ours = (slot.rows[places] == rows)[:, None].float()
+            total.zero_().index_add_(0, places, gradient._values() * ours)
+        torch._foreach_copy_(whole, found)
+        for weight in self._working.values():
+            weight.grad = None
 
 
 def _slots(

@@ -34,7 +34,9 @@ def prepare(
         vocabulary = grow(old, directions, survey_languages(tasks), most_pieces)
         for number, task in enumerate(tasks):
             _tokenise(task, vocabulary, folder, number)
-            sides = (Sequences.open(stem).counts(len(vocabulary)) for stem in _stems(folder, number))
+            sides = (
+                Sequences.open(stem).counts(len(vocabulary)) for stem in _stems(folder, number)
+            )
             vocabulary = with_counts(vocabulary, task.direction, *sides)
         save_vocabulary(vocabulary, folder)
 

@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 from graftmt.settings import Budget
 
 _WARMUP_SHARE, _DECAY_SHARE = 0.05, 0.6  # Of a budget.
-_PATIENCE_CHECKS, _PATIENCE_SHARE = 2, 0.2  # Both must pass with no gain; the share is of all steps.
+_PATIENCE_CHECKS, _PATIENCE_SHARE = (
+    2,
+    0.2,
+)  # Both must pass with no gain; the share is of all steps.
 _LEAST_GAIN = 0.1  # Points of dev score.
 _DECAY_AFTER_PLATEAU = 0.5  # As a share of the steps before it.
 

@@ -28,7 +28,10 @@ class Survey:
 
 
 def grow(
-    old: Vocabulary, directions: Iterable[Direction], surveys: Mapping[str, Survey], most_pieces: int
+    old: Vocabulary,
+    directions: Iterable[Direction],
+    surveys: Mapping[str, Survey],
+    most_pieces: int,
 ) -> Vocabulary:
     """A vocabulary that spells all the surveyed text, and leaves every old row and route as is.
 
@@ -44,7 +47,7 @@ def grow(
             tag = rows.setdefault(f"<2{language}>", len(rows))
             controls.add(tag)
             segmenters[language] = _learn(survey, most_pieces // len(newcomers))
-            languages[language] = Language(segmenter=language, tag=tag)
+            languages[language] = Language(segmenter=language, tag=(tag,))
         segmenter = segmenters[languages[language].segmenter]
         pieces = [*segmenter.pieces(), *_characters(segmenter, survey), *_ALWAYS_WRITABLE]
         spelling[language] = {rows.setdefault(piece, len(rows)) for piece in pieces}
@@ -56,7 +59,10 @@ def grow(
 
 
 def with_counts(
-    vocabulary: Vocabulary, direction: Direction, source: NDArray[np.int64], target: NDArray[np.int64]
+    vocabulary: Vocabulary,
+    direction: Direction,
+    source: NDArray[np.int64],
+    target: NDArray[np.int64],
 ) -> Vocabulary:
     """Record how often each row occurs on the two sides of a direction's training pairs."""
     languages = dict(vocabulary.languages)

@@ -39,7 +39,9 @@ class SentencePieceSegmenter:
 
     def pieces(self) -> list[str]:
         model = self._processor
-        ordinary = (i for i in range(len(model)) if not (model.is_control(i) or model.is_unknown(i)))
+        ordinary = (
+            i for i in range(len(model)) if not (model.is_control(i) or model.is_unknown(i))
+        )
         return [model.id_to_piece(index) for index in ordinary]
 
     def split(self, texts: Sequence[str]) -> list[list[str]]:

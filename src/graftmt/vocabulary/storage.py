@@ -31,7 +31,11 @@ def save_vocabulary(vocabulary: Vocabulary, folder: Path) -> None:
 def load_vocabulary(folder: Path) -> Vocabulary:
     stored = json.loads((folder / "vocabulary.json").read_bytes())
     languages = {
-        tag: Language(**entry | {"counts": {int(row): n for row, n in entry["counts"].items()}})
+        tag: Language(
+            entry["segmenter"],
+            tuple(entry["tag"]),
+            {int(row): n for row, n in entry["counts"].items()},
+        )
         for tag, entry in stored["languages"].items()
     }
     # Names are matched against the folder's own files, so that none can point outside it.

@@ -26,7 +26,7 @@ class Markup:
 @dataclass(frozen=True)
 class Language:
     segmenter: str
-    tag: int
+    tag: tuple[int, ...]  # The rows that name it in a prompt.
     counts: Mapping[int, int] = field(default_factory=dict)  # Of its rows, in training text.
 
 
@@ -82,7 +82,7 @@ class Vocabulary:
             "{source}": self.languages[direction.source].tag,
             "{target}": self.languages[direction.target].tag,
         }
-        prompt = [tags[part] if part in tags else self.rows[part] for part in self.markup.prompt]
+        prompt = [row for part in self.markup.prompt for row in tags.get(part) or [self.rows[part]]]
         return _framed(sources, prompt, [self.markup.end])
 
     def decoder_inputs(self, targets: Iterable[Ids]) -> list[Ids]:

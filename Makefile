@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DEMO := build/demo
+# The version that the project is developed on. Where no GPU build is wanted, it can be a CPU one.
+TORCH := torch==2.13.0
+
+.PHONY: install test demo
+
+install: .venv/.installed
+
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet $(TORCH) --editable .
+	touch $@
+
+.venv/.dev-installed: .venv/.installed
+	$(BIN)/pip install --quiet $(TORCH) --editable '.[dev]'
+	touch $@
+
+test: .venv/.dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest
+
+demo: install
+	$(BIN)/python examples/demo_catalogs.py $(DEMO)
+	$(BIN)/graftmt add google-t5/t5-small --data en:it=$(DEMO)/italian.tsv --out $(DEMO)/model --minutes 8
+	$(BIN)/python examples/demo_translations.py $(DEMO)/model

@@ -1,0 +1,79 @@
+"""Each mistake exits 2 with its cause and remedy, before any long work, and overwrites nothing."""
+
+import json
+import shutil
+
+import pytest
+from support import contents, run, toy_corpus, write_lines
+
+from graftmt.training.loop import Trainer
+
+MISTAKES = {
+    "train --data qaa:qab=uneven --out new": ["12", "11"],
+    "train --data qaa:qab=empty.tsv --out new": ["empty.tsv", "Give a corpus"],
+    "train --data qaa:qab=few.tsv --out new": ["only 2 different", "at least 10"],
+    "train --data qaa:qab=long.tsv --out new": ["longer than 256", "Split"],
+    "train --data qaa:german=few.tsv --out new": ["'german'", "Write de"],
+    "train --data qaa:qab=absent --out new": ["absent"],
+    "train --data {new} --dev qaa:qab=few.tsv --out new": ["--dev names qaa:qab", "qaa:qac"],
+    "train --data {new} --out taken": ["holds something else", "new or empty"],
+    "train --data {new} --out few.tsv": ["holds something else"],
+    "train --data {new} --out few.tsv/model": ["Cannot write"],
+    "train --data {new} --out other": ["other.partial holds something else"],
+    "train --data {new} --out model": ["another model", "never overwritten"],
+    "train --data {new} --out new --minutes 0": ["--minutes", "above 0"],
+    "train --data {new} --out new --device tpu": ["no device 'tpu'", "--device cpu"],
+    "add ./absent --data {new} --out new": ["no folder ./absent", "Check the path"],
+    "add taken --data {new} --out new": ["not a model's folder"],
+    "add model --data {new} --out model": ["never writes into", "new folder"],
+    "add model --data {new} --out model/inside": ["never writes into"],
+    "add model --data {new} --out taken": ["holds something else"],
+    "add model --data {old} --out new": ["already translates qaa:qab", "--dev"],
+    "add model --data qaa:qac=uneven --out new": ["12", "11"],
+    "add model --data {new} --text qad=few.tsv --out new": ["starts from qad", "--text in qaa"],
+    "add model --data {new} --k-best 2 --out new": ["--method multi-distill"],
+    "translate model --pair qaa:qac few.tsv": ["does not translate qaa:qac", "are qaa:qab"],
+    "translate model --pair qaa-qab few.tsv": ["not a direction", "en:de"],
+    "translate model absent.txt": ["absent.txt"],
+    "translate model huge.txt": ["Line 2", "limit is 1,024"],
+    "translate model --beam 2 --n-best 3 few.tsv": ["widen the beam"],
+    "evaluate model --data qab:qaa=few.tsv": ["does not translate qab:qaa"],
+    "info truncated": ["damaged or incomplete", "again"],
+    "info newer": ["format version 99", "Upgrade"],
+    "info bert": ["type 'bert'", "t5"],
+}
+
+
+@pytest.fixture(scope="module")
+def place(toy_model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("mistakes")
+    for name in "model", "truncated", "newer":
+        shutil.copytree(toy_model, folder / name)
+    (folder / "truncated/weights.safetensors").write_bytes(b"\x10" * 20)
+    (folder / "newer/graftmt.json").write_text(json.dumps({"format_version": 99}))
+    for name in "taken", "other.partial", "bert":
+        (folder / name).mkdir()
+        write_lines(folder / name / "notes.txt", ["precious"])
+    (folder / "bert/config.json").write_text(json.dumps({"model_type": "bert"}))
+    for language, count in ("qaa", 12), ("qab", 11), ("qac", 11):
+        write_lines(folder / f"uneven.{language}", map(str, range(count)))
+    write_lines(folder / "empty.tsv", [])
+    write_lines(folder / "few.tsv", ["baba\tkaka", "dada\tlala"] * 20)
+    write_lines(folder / "long.tsv", [f"{n} {'b ' * 300}\t{n} {'k ' * 300}" for n in range(20)])
+    write_lines(folder / "huge.txt", ["baba", "baba " * 2000])
+    corpora = {"old": toy_corpus(folder, "qaa:qab", 50), "new": toy_corpus(folder, "qaa:qac", 50)}
+    return folder, corpora
+
+
+@pytest.mark.parametrize("command", MISTAKES)
+def test_mistake(command, place, monkeypatch):
+    folder, corpora = place
+    monkeypatch.chdir(folder)
+    monkeypatch.delattr(Trainer, "train")
+    before = contents(folder)
+    outcome = run(*(word.format(**corpora) for word in command.split()))
+    assert (outcome.code, outcome.out) == (2, "")
+    for phrase in MISTAKES[command]:
+        assert phrase in outcome.err
+    assert contents(folder) == before
+    assert not any((folder / name).exists() for name in ("new", "new.partial"))

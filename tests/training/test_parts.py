@@ -1,0 +1,133 @@
+from itertools import islice
+
+import numpy as np
+import pytest
+import torch
+from support import CPU, PAIR, random_model, random_sentences, write_lines
+
+from graftmt.corpus.sources import Corpus
+from graftmt.network.dropout import NO_DROPOUT
+from graftmt.settings import Budget
+from graftmt.training.batches import Batch, Examples, epochs, one_pass, seeded
+from graftmt.training.muon import Muon
+from graftmt.training.objectives import Student, Supervised
+from graftmt.training.optimizer import Optimizer
+from graftmt.training.recipe import Recipe
+from graftmt.training.schedule import Schedule, Standing
+from graftmt.training.sequences import Sequences
+from graftmt.training.tasks import make_tasks
+
+
+def examples_for(model, count):
+    return Examples(PAIR, *(Sequences.of(random_sentences(model, count, seed)) for seed in (1, 2)))
+
+
+def backward(model, network, batches):
+    everything = np.ones(len(model.vocabulary), bool)
+    student = Student(network, model.vocabulary, everything, NO_DROPOUT, seeded(0))
+    for batch in batches:
+        (Supervised()(student, batch) / 100).backward()
+
+
+@pytest.mark.parametrize("count", [1, 7, 3000])
+def test_a_pass_meets_each_pair_once_in_batches_of_the_size_asked(count):
+    examples = examples_for(random_model(), count)
+    batches = list(one_pass(examples, np.arange(count), 200, seeded(0)))
+    assert sorted(np.concatenate([batch.indices for batch in batches])) == list(range(count))
+    assert max(examples.sizes[batch.indices].sum() for batch in batches) < 300
+
+
+def test_the_order_follows_the_seed():
+    examples = examples_for(random_model(), 200)
+    first, again, other = (
+        [batch.indices.tolist() for batch in islice(epochs(examples, seed), 20)]
+        for seed in (1, 1, 2)
+    )
+    assert first == again != other
+
+
+def test_micro_batches_add_up_to_the_whole_batch():
+    model = random_model()
+    whole = Batch(examples_for(model, 30), np.arange(30))
+    gradients = []
+    for batches in [whole], whole.parts(60):
+        network = model.network.converted(CPU, torch.float32, copy=True)
+        backward(model, network, batches)
+        gradients.append([weight.grad.to_dense() for weight in network.parameters()])
+    assert len(batches) > 3
+    torch.testing.assert_close(*gradients, rtol=1e-3, atol=1e-5)
+
+
+def test_the_optimiser_is_clipped_adamw_on_the_trained_rows_alone():
+    model = random_model()
+    batch, trained = Batch(examples_for(model, 30), np.arange(30)), np.arange(25) % 3 > 0
+    ours, theirs = (model.network.converted(CPU, torch.float32, copy=True) for _ in range(2))
+    optimizer = Optimizer(
+        model.network, ours, Recipe(0.01, 0.01, True, 0, 1, (0, 0), 1), trained, 12
+    )
+    sizes = [
+        2 ** float(w.detach().square().mean().sqrt().log2().round()) for w in theirs.parameters()
+    ]
+    groups = [
+        {"params": w, "lr": 0.01 * s} for w, s in zip(theirs.parameters(), sizes, strict=True)
+    ]
+    reference = torch.optim.AdamW(groups, betas=(0.9, 0.98), eps=1e-12, weight_decay=0)
+    for _ in range(3):
+        backward(model, ours, [batch])
+        for source, copy in zip(ours.parameters(), theirs.parameters(), strict=True):
+            copy.grad = source.grad.to_dense().clone()
+        theirs.embedding.grad[~trained] = 0
+        assert torch.nn.utils.clip_grad_norm_(theirs.parameters(), 1.0) > 1
+        reference.step()
+        optimizer.step(1.0)
+    result = optimizer.network(optimizer.masters)
+    torch.testing.assert_close(result.state_dict(), theirs.state_dict())
+    torch.testing.assert_close(result.state_dict(), ours.state_dict())
+    assert torch.equal(result.embedding[~trained], model.network.embedding[~trained])
+
+
+def test_muon_steps_as_torchs_does():
+    torch.manual_seed(0)
+    theirs = [torch.nn.Parameter(torch.zeros(shape)) for shape in [(16, 48), (48, 16), (16, 48)]]
+    ours = [torch.zeros_like(weight) for weight in theirs]
+    muon = Muon(ours, torch.float32)
+    reference = torch.optim.Muon(theirs, lr=0.1, weight_decay=0.1, adjust_lr_fn="match_rms_adamw")
+    for _ in range(3):
+        for weight in theirs:
+            weight.grad = torch.randn_like(weight)
+        muon.step([weight.grad.clone() for weight in theirs], 0.1, 0.1)
+        reference.step()
+    for mine, other in zip(ours, theirs, strict=True):
+        assert (mine - other).norm() / other.norm() < 0.05  # torch's works in bfloat16.
+
+
+def test_a_budget_warms_up_holds_and_decays_to_zero():
+    schedule = Schedule(Budget(steps=1000), warmup_steps=10)
+    factors = [schedule.rate_factor(Standing(step)) for step in range(1001)]
+    assert factors[:2] == [0.1, 0.2]
+    assert factors[9] == factors[200] == 1 > factors[800] > factors[999] > factors[1000] == 0
+
+
+def test_minutes_count_the_preparation_too():
+    schedule = Schedule(Budget(minutes=1), warmup_steps=10)
+    assert schedule.fraction_done(Standing(5, seconds=10, preparation_seconds=20)) == 0.25
+    assert not schedule.finished(Standing(0, seconds=0, preparation_seconds=90))
+
+
+def test_a_plateau_starts_the_decay_unless_steps_were_asked_for():
+    for budget, plateau in (Budget(), 500), (Budget(minutes=9), 500), (Budget(steps=9000), None):
+        schedule, standing = Schedule(budget, warmup_steps=10), Standing()
+        for standing.step, score in enumerate([0, 30, 40, 45, 44, 45.05, 44]):
+            standing.step *= 100
+            schedule.record(standing, score)
+        assert (standing.plateau, standing.best) == (plateau, (500, 45.05))
+
+
+def test_held_out_sentences_leave_every_direction_and_every_repeat(tmp_path):
+    rows = [f"s{n % 50}\tt{n}" for n in range(200)]
+    forth = Corpus.parse(f"en:cs={write_lines(tmp_path / 'a.tsv', ['en	cs', *rows])}")
+    back = Corpus.parse(f"cs:en={tmp_path / 'a.tsv'}")
+    tasks = make_tasks({forth.direction: [forth], back.direction: [back]}, {})
+    trained = {side for task in tasks for pair in task.pairs() for side in pair}
+    assert [len(task.dev) for task in tasks] == [5, 20]
+    assert trained and not trained & {side for task in tasks for pair in task.dev for side in pair}
