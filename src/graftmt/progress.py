@@ -2,15 +2,13 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import TypeVar
 
 Update = Callable[[float | None, str], None]  # The fraction done, if known, and a note.
 
 _SECONDS_BETWEEN_LOG_LINES = 30
-_Item = TypeVar("_Item")
 
 
 def say(message: str) -> None:
@@ -33,14 +31,19 @@ def bar(title: str, done: float = 0.0) -> Iterator[Update]:
         yield lambda fraction, note: show(fraction, status(fraction, note))
 
 
-def tracked(lines: Iterable[_Item], title: str, total: int | None = None) -> Iterator[_Item]:
-    """Pass lines on, under a bar."""
-    began = time.perf_counter()
+@contextmanager
+def line_counter(title: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+    """A bar that is told of each lot of lines as it is finished."""
+    began, done = time.perf_counter(), 0
+
+    def advance(lines: int) -> None:
+        nonlocal done
+        done += lines
+        rate = done / (time.perf_counter() - began)
+        show(total and done / total, f"{done:,} lines, {rate:,.0f} lines/s")
+
     with bar(title) as show:
-        for done, line in enumerate(lines, 1):
-            rate = done / (time.perf_counter() - began)
-            show(total and done / total, f"{done:,} lines, {rate:,.0f} lines/s")
-            yield line
+        yield advance
 
 
 @contextmanager

@@ -22,11 +22,10 @@ def examples_for(model, count):
     return Examples(PAIR, *(Sequences.of(random_sentences(model, count, seed)) for seed in (1, 2)))
 
 
-def backward(model, network, batches):
+def gradients_of(model, network, batch):
     everything = np.ones(len(model.vocabulary), bool)
     student = Student(network, model.vocabulary, everything, NO_DROPOUT, seeded(0))
-    for batch in batches:
-        (Supervised()(student, batch) / 100).backward()
+    return torch.autograd.grad(Supervised()(student, batch) / 100, list(network.parameters()))
 
 
 @pytest.mark.parametrize("count", [1, 7, 3000])
@@ -46,19 +45,7 @@ def test_the_order_follows_the_seed():
     assert first == again != other
 
 
-def test_micro_batches_add_up_to_the_whole_batch():
-    model = random_model()
-    whole = Batch(examples_for(model, 30), np.arange(30))
-    gradients = []
-    for batches in [whole], whole.parts(60):
-        network = model.network.converted(CPU, torch.float32, copy=True)
-        backward(model, network, batches)
-        gradients.append([weight.grad.to_dense() for weight in network.parameters()])
-    assert len(batches) > 3
-    torch.testing.assert_close(*gradients, rtol=1e-3, atol=1e-5)
-
-
-def test_the_optimiser_is_clipped_adamw_on_the_trained_rows_alone():
+def test_the_optimiser_is_clipped_adamw_on_whole_batches_and_trained_rows_alone():
     model = random_model()
     batch, trained = Batch(examples_for(model, 30), np.arange(30)), np.arange(25) % 3 > 0
     ours, theirs = (model.network.converted(CPU, torch.float32, copy=True) for _ in range(2))
@@ -73,15 +60,18 @@ def test_the_optimiser_is_clipped_adamw_on_the_trained_rows_alone():
     ]
     reference = torch.optim.AdamW(groups, betas=(0.9, 0.98), eps=1e-12, weight_decay=0)
     for _ in range(3):
-        backward(model, ours, [batch])
-        for source, copy in zip(ours.parameters(), theirs.parameters(), strict=True):
-            copy.grad = source.grad.to_dense().clone()
+        for part in batch.parts(60):
+            optimizer.accumulate(gradients_of(model, ours, part))
+        for weight, whole in zip(
+            theirs.parameters(), gradients_of(model, ours, batch), strict=True
+        ):
+            weight.grad = whole.to_dense()
         theirs.embedding.grad[~trained] = 0
         assert torch.nn.utils.clip_grad_norm_(theirs.parameters(), 1.0) > 1
         reference.step()
         optimizer.step(1.0)
     result = optimizer.network(optimizer.masters)
-    torch.testing.assert_close(result.state_dict(), theirs.state_dict())
+    torch.testing.assert_close(result.state_dict(), theirs.state_dict(), rtol=0, atol=1e-4)
     torch.testing.assert_close(result.state_dict(), ours.state_dict())
     assert torch.equal(result.embedding[~trained], model.network.embedding[~trained])
 

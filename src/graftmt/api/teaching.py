@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 from graftmt.api.inputs import Specs, by_direction, known_language, listed
@@ -49,7 +50,7 @@ def train(
         with open_workspace(folder, job) as workspace:
             run = Run(job, budget, seed, where, workspace)
             model = train_from_scratch(tasks, PRESETS[size], run)
-            workspace.publish(lambda draft: save_model(model, draft))
+            workspace.publish(partial(save_model, model))
     say(f"The model is in {out}.")
     return folder
 
@@ -99,7 +100,7 @@ def add(
         graft = Graft(base, make_tasks(corpora, references), references, texts, method, search)
         with open_workspace(folder, job) as workspace:
             student, report = graft.run(Run(job, budget, seed, where, workspace))
-            workspace.publish(lambda draft: (save_model(student, draft), report.save(draft)))
+            workspace.publish(partial(save_model, student), report.save)
     say(f"The model is in {out}.")
     stored = Report.load(folder)
     if stored is None:

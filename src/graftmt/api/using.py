@@ -1,6 +1,6 @@
 """The functions that use a model: `load`, `translate` and `info`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -33,12 +33,13 @@ def translate(
     device: str | None = None,
     exact: bool = False,
     lines_at_a_time: int = LINES_AT_A_TIME,
+    advance: Callable[[int], None] = lambda _: None,
 ) -> Iterator[list[Translation]]:
     """Stream each line's best translations. `load(model).translate` is simpler for plain text."""
     search = Search(beam, n_best, length_penalty)
     translator = load(model, device=device, exact=exact)
     lines = [lines] if isinstance(lines, str) else lines
-    return translator.stream(lines, translator.direction(pair), search, lines_at_a_time)
+    return translator.stream(lines, translator.direction(pair), search, lines_at_a_time, advance)
 
 
 def info(model: str | Path) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import io
 import json
 import sys
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -11,8 +12,9 @@ import typer
 from typer import Argument, Option
 
 import graftmt
+from graftmt.corpus.lines import read_lines
 from graftmt.errors import GraftError
-from graftmt.progress import say, tracked
+from graftmt.progress import line_counter, say
 from graftmt.settings import LINES_AT_A_TIME, MethodName, Search, Size
 
 app = typer.Typer(
@@ -118,16 +120,17 @@ def translate(
     device: Device = None,
 ) -> None:
     """Translate text, one line out for each line in."""
-    from graftmt.corpus.lines import read_lines
-
     typed = file is None and sys.stdin.isatty()
-    found = graftmt.translate(
-        model, read_lines(file or sys.stdin.buffer), pair, beam=beam,
-        n_best=1 if n_best is None else n_best, length_penalty=length_penalty, device=device,
-        exact=exact, lines_at_a_time=1 if typed else LINES_AT_A_TIME,
-    )  # fmt: skip
-    for best in found if typed or sys.stdout.isatty() else tracked(found, "Translating"):
-        print(json.dumps(list(map(asdict, best)), ensure_ascii=False) if n_best else best[0].text)
+    # A bar would garble translations that go to the same terminal.
+    quiet = nullcontext(lambda _: None) if typed or sys.stdout.isatty() else None
+    with quiet or line_counter("Translating", file and _count_lines(file)) as advance:
+        for best in graftmt.translate(
+            model, read_lines(file or sys.stdin.buffer), pair, beam=beam,
+            n_best=1 if n_best is None else n_best, length_penalty=length_penalty, device=device,
+            exact=exact, lines_at_a_time=1 if typed else LINES_AT_A_TIME, advance=advance,
+        ):  # fmt: skip
+            listing = json.dumps(list(map(asdict, best)), ensure_ascii=False)
+            print(listing if n_best else best[0].text)
 
 
 @app.command()
@@ -158,6 +161,11 @@ def info(model: Model, as_json: AsJson = False) -> None:
 
     facts = graftmt.info(model)
     print(json.dumps(facts, indent=2) if as_json else description(facts))
+
+
+def _count_lines(file: Path) -> int | None:
+    """The lines to translate, unless the file is a pipe, which can be read only once."""
+    return sum(1 for line in read_lines(file) if line.strip()) if file.is_file() else None
 
 
 def main() -> None:

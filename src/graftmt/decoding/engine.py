@@ -1,14 +1,14 @@
 """A network made ready to search and to predict, on rows of the vocabulary."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from graftmt.decoding.batching import batches_by_length
+from graftmt.decoding.batching import Indices, batches_by_length
 from graftmt.decoding.head import Head
 from graftmt.decoding.search import BeamSearch, Hypothesis
 from graftmt.languages import Direction
@@ -18,11 +18,13 @@ from graftmt.network.incremental import IncrementalDecoder
 from graftmt.network.layout import Tokens
 from graftmt.network.quantized import int8_pays, quantize
 from graftmt.network.transformer import Transformer
+from graftmt.network.workers import side_by_side, worker_count
 from graftmt.settings import Search
 from graftmt.vocabulary.table import Ids, Vocabulary
 
 # Source tokens in a batch, counted once for each hypothesis.
 _CPU_BATCH, _GPU_BATCH = 8_192, 131_072
+_SMALLEST_SHARED_BATCH = 256
 _PRUNING_MARGIN = 3.0  # Nats.
 
 
@@ -47,7 +49,6 @@ class Engine:
         self.network, self.vocabulary = network, vocabulary
         self._int8, self._margin = int8, margin
         self._heads: dict[Direction, Head] = {}
-        self._batch_tokens = _CPU_BATCH if network.device.type == "cpu" else _GPU_BATCH
 
     @classmethod
     def exact(cls, model: Model, device: torch.device) -> "Engine":
@@ -69,51 +70,67 @@ class Engine:
         return cls(network, model.vocabulary, int8, _PRUNING_MARGIN)
 
     def search(
-        self, sources: Sequence[Ids], direction: Direction, settings: Search
+        self,
+        sources: Sequence[Ids],
+        direction: Direction,
+        settings: Search,
+        advance: Callable[[int], None] = lambda _: None,
     ) -> list[list[Hypothesis]]:
-        """Each source's best hypotheses."""
+        """Each source's best hypotheses. `advance` hears how many sentences each batch finished."""
         inputs = self.vocabulary.encoder_inputs(sources, direction)
         ratio = max(self.vocabulary.routes[direction].length_ratio, 1.0)
         limits = torch.tensor([math.ceil(2 * ratio * len(source)) + 16 for source in sources])
+        # Pruning would leave an n-best list short.
+        margin = self._margin if settings.n_best == 1 else math.inf
+        network, head, markup = self.network, self._head(direction), self.vocabulary.markup
+
+        @torch.inference_mode()
+        def work(batch: Indices) -> list[list[Hypothesis]]:
+            source = Tokens.of([inputs[i] for i in batch], network.device)
+            memory = network.encode(network.embed(source.ids), source.layout)
+            decoder = IncrementalDecoder(network, memory, settings.beam)
+            return BeamSearch(decoder, head, markup, limits[batch], settings, margin).run()
+
         results: list[list[Hypothesis]] = [[] for _ in sources]
-        for batch in batches_by_length(_lengths(inputs), self._batch_tokens // settings.beam):
-            found = self._search([inputs[i] for i in batch], limits[batch], direction, settings)
+        batches = self._batches(_lengths(inputs), settings.beam)
+        for batch, found in zip(batches, side_by_side(work, batches, network.device), strict=True):
             for index, hypotheses in zip(batch, found, strict=True):
                 results[index] = hypotheses
+            advance(len(batch))
         return results
 
-    @torch.inference_mode()
     def predict(
         self, sources: Sequence[Ids], targets: Sequence[Ids], direction: Direction, count: int
     ) -> Predictions:
         """The `count` likeliest pieces at each position of the targets, by teacher forcing."""
         encoder_inputs = self.vocabulary.encoder_inputs(sources, direction)
         decoder_inputs = self.vocabulary.decoder_inputs(targets)
-        lengths = _lengths(decoder_inputs)
+        network, head, lengths = self.network, self._head(direction), _lengths(decoder_inputs)
+
+        @torch.inference_mode()
+        def work(batch: Indices) -> tuple[torch.Tensor, torch.Tensor]:
+            source = Tokens.of([encoder_inputs[i] for i in batch], network.device)
+            inputs = Tokens.of([decoder_inputs[i] for i in batch], network.device)
+            return head.best(network(source, inputs), count)
+
         starts = lengths.cumsum() - lengths
         rows = np.empty((lengths.sum(), count), np.int32)
         probabilities = np.empty(rows.shape, np.float32)
-        longer = np.maximum(lengths, _lengths(encoder_inputs))
-        for batch in batches_by_length(longer, self._batch_tokens // 4):
-            source = Tokens.of([encoder_inputs[i] for i in batch], self.network.device)
-            inputs = Tokens.of([decoder_inputs[i] for i in batch], self.network.device)
-            scores, pieces = self._head(direction).best(self.network(source, inputs), count)
+        batches = self._batches(np.maximum(lengths, _lengths(encoder_inputs)), copies=8)
+        found = side_by_side(work, batches, network.device)
+        for batch, (scores, pieces) in zip(batches, found, strict=True):
             places = np.concatenate([starts[i] + np.arange(lengths[i]) for i in batch])
             rows[places] = pieces[: len(places)].cpu().numpy()
             probabilities[places] = scores[: len(places)].exp().cpu().numpy()
         return Predictions(rows, probabilities)
 
-    @torch.inference_mode()
-    def _search(
-        self, inputs: list[Ids], limits: torch.Tensor, direction: Direction, settings: Search
-    ) -> list[list[Hypothesis]]:
-        source = Tokens.of(inputs, self.network.device)
-        memory = self.network.encode(self.network.embed(source.ids), source.layout)
-        decoder = IncrementalDecoder(self.network, memory, settings.beam)
-        # Pruning would leave an n-best list short.
-        margin = self._margin if settings.n_best == 1 else math.inf
-        head, markup = self._head(direction), self.vocabulary.markup
-        return BeamSearch(decoder, head, markup, limits, settings, margin).run()
+    def _batches(self, lengths: NDArray[np.int64], copies: int) -> list[Indices]:
+        """Batches in which each token counts `copies` times, and enough of them for all workers."""
+        device = self.network.device
+        tokens = (_CPU_BATCH if device.type == "cpu" else _GPU_BATCH) // copies
+        if (workers := worker_count(device)) > 1:
+            tokens = min(tokens, max(int(1.3 * lengths.sum() / workers), _SMALLEST_SHARED_BATCH))
+        return list(batches_by_length(lengths, tokens))
 
     def _head(self, direction: Direction) -> Head:
         if direction not in self._heads:

@@ -1,6 +1,6 @@
 """Text in, text out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import overload
@@ -69,14 +69,22 @@ class Translator:
         pair: str | Direction | None = None,
         search: Search = Search(),  # noqa: B008 (It is frozen.)
         lines_at_a_time: int = LINES_AT_A_TIME,
+        advance: Callable[[int], None] = lambda _: None,
     ) -> Iterator[list[Translation]]:
-        """Each line's best translations, in order. A blank line gives one, which is blank."""
+        """Each line's best translations, in order. A blank line gives one, which is blank.
+
+        `advance` hears how many lines each batch finished.
+        """
         direction, numbered = self.direction(pair), enumerate(lines, 1)
         while window := dict(islice(numbered, lines_at_a_time)):
-            yield from self._translate_window(window, direction, search)
+            yield from self._translate_window(window, direction, search, advance)
 
     def _translate_window(
-        self, lines: dict[int, str], direction: Direction, search: Search
+        self,
+        lines: dict[int, str],
+        direction: Direction,
+        search: Search,
+        advance: Callable[[int], None],
     ) -> Iterator[list[Translation]]:
         vocabulary = self._engine.vocabulary
         encoded = vocabulary.encode_sources([fold(line) for line in lines.values()], direction)
@@ -87,7 +95,7 @@ class Translator:
                     f"Line {number} has {len(ids):,} pieces, and the limit is {LONGEST_SOURCE:,}. "
                     "Put each sentence on a line of its own."
                 )
-        found = self._engine.search(list(sources.values()), direction, search)
+        found = self._engine.search(list(sources.values()), direction, search, advance)
         results = {
             number: [Translation(vocabulary.decode(h.ids.tolist()), h.score, h.cut) for h in best]
             for number, best in zip(sources, found, strict=True)

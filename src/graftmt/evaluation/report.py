@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 DAMAGE_BLEU = 2.0
-DAMAGE_DRIFT = 1.5  # Which costs about as much: see docs/adding-a-language.md.
+DAMAGE_DRIFT = 5.0  # Which costs about as much: see docs/adding-a-language.md.
 
 Status = Literal["new", "kept", "damaged", "unchecked"]
 

@@ -8,7 +8,7 @@ from sacrebleu.metrics.chrf import CHRF
 from graftmt.decoding.translator import Translator
 from graftmt.evaluation.report import Scores
 from graftmt.languages import Direction
-from graftmt.progress import tracked
+from graftmt.progress import line_counter
 from graftmt.settings import Search
 
 # BLEU needs words. For scripts without spaces, use what needs no further package.
@@ -35,7 +35,6 @@ def score_model(
     search: Search = Search(),  # noqa: B008 (It is frozen.)
 ) -> Scores:
     sources, references = zip(*pairs, strict=True)
-    found = tracked(
-        translator.stream(sources, direction, search), f"Scoring {direction}", len(pairs)
-    )
+    with line_counter(f"Scoring {direction}", len(pairs)) as advance:
+        found = list(translator.stream(sources, direction, search, advance=advance))
     return score_texts([best[0].text for best in found], references, direction.target)

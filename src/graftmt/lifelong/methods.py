@@ -14,7 +14,7 @@ from graftmt.training.loop import Lesson
 from graftmt.training.objectives import Distilled, Supervised
 
 REPLAY_SHARE = 0.4  # Tokens that `distill` replays for each new one, however many directions.
-DISTILLATION_WEIGHT = 6.0
+DISTILLATION_WEIGHT = 8.0
 VISITS = 2
 
 

@@ -56,7 +56,7 @@ class Attention(nn.Module):
 
     def split_heads(self, rows: Tensor, layout: Layout) -> Tensor:
         """[N, parts * H * head width] to [parts, B, H, L, head width]."""
-        heads = layout.grid(rows).unflatten(2, (-1, *self.head_shape)).permute(2, 0, 3, 1, 4)
+        heads = torch.unflatten(layout.grid(rows), 2, (-1, *self.head_shape)).permute(2, 0, 3, 1, 4)
         if rows.is_cuda:
             return heads
         return heads.to(torch.float32, memory_format=torch.contiguous_format, copy=True)

@@ -45,7 +45,7 @@ class Layout:
         if self.places is not None:
             blank = rows.new_zeros(self.real.numel(), *rows.shape[1:])
             rows = blank.index_copy_(0, self.places, rows)
-        return rows.unflatten(0, self.real.shape)
+        return torch.unflatten(rows, 0, self.real.shape)
 
     def to(self, device: torch.device) -> "Layout":
         places = None if self.places is None else send(self.places, device)

@@ -73,7 +73,7 @@ class Distributions:
 
 def output_loss(states: Tensor, trained: Tensor, frozen: Tensor, target: Target) -> Tensor:
     """The loss of states [N, D] under the output rows `trained` and `frozen`, in that order."""
-    loss: Tensor = _ChunkedLoss.apply(states, trained, frozen, target)
+    loss: Tensor = _ChunkedLoss.apply(states, trained, frozen, target)  # type: ignore[no-untyped-call]
     return loss
 
 

@@ -50,6 +50,7 @@ class Optimizer:
         self._slots = orthogonal + [s for s in slots if id(self._working[s.name]) not in matrices]
         self.masters = [slot.master for slot in self._slots]
         self._gradients = [torch.zeros_like(master) for master in self.masters]
+        self._fresh = True  # Whether the gradients hold nothing yet for the next step.
         self._orthogonal = len(orthogonal)
         self._muon = Muon(self.masters[: self._orthogonal], working.embedding.dtype)
         self._adam_groups: dict[tuple[float, float], list[int]] = defaultdict(list)
@@ -65,10 +66,29 @@ class Optimizer:
         """Every tensor that a checkpoint must hold. Call `publish` after writing to them."""
         return [*self.masters, *self._muon.momenta, *self._moments.values(), self._steps]
 
+    def accumulate(self, gradients: Sequence[Tensor]) -> None:
+        """Add a micro-batch's gradients, given in the order of the working network's weights."""
+        by_name = dict(zip(self._working, gradients, strict=True))
+        totals, additions = [], []
+        for slot, total in zip(self._slots, self._gradients, strict=True):
+            gradient = by_name[slot.name]
+            if slot.rows is None:
+                totals.append(total)
+                additions.append(gradient)
+                continue
+            rows = gradient._indices()[0]
+            places = torch.searchsorted(slot.rows, rows).clamp_(max=len(slot.rows) - 1)
+            ours = (slot.rows[places] == rows)[:, None].float()
+            (total.zero_() if self._fresh else total).index_add_(
+                0, places, gradient._values() * ours
+            )
+        (torch._foreach_copy_ if self._fresh else torch._foreach_add_)(totals, additions)
+        self._fresh = False
+
     @torch.no_grad()
     def step(self, rate_factor: float) -> Tensor:
-        """Apply the working network's gradients and clear them. Gives their norm."""
-        self._collect_gradients()
+        """Apply the accumulated gradients, and give their norm."""
+        self._fresh = True
         norm: Tensor = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(self._gradients)))
         excess = (norm / _LARGEST_GRADIENT_NORM).clamp(min=1.0)
         if matrices := self._gradients[: self._orthogonal]:
@@ -100,23 +120,6 @@ class Optimizer:
         _write(self._slots, [master.cpu() for master in masters], weights)
         return Transformer.from_weights(self._start.shape, weights)
 
-    def _collect_gradients(self) -> None:
-        whole, found = [], []
-        for slot, total in zip(self._slots, self._gradients, strict=True):
-            gradient = self._working[slot.name].grad
-            assert gradient is not None
-            if slot.rows is None:
-                whole.append(total)
-                found.append(gradient)
-                continue
-            rows = gradient._indices()[0]
-            places = torch.searchsorted(slot.rows, rows).clamp_(max=len(slot.rows) - 1)
-            ours = (slot.rows[places] == rows)[:, None].float()
-            total.zero_().index_add_(0, places, gradient._values() * ours)
-        torch._foreach_copy_(whole, found)
-        for weight in self._working.values():
-            weight.grad = None
-
 
 def _slots(
     start: Transformer,
@@ -140,7 +143,7 @@ def _slots(
 
 def _write(slots: Sequence[_Slot], values: Sequence[Tensor], weights: Mapping[str, Tensor]) -> None:
     whole = [(weights[s.name], v) for s, v in zip(slots, values, strict=True) if s.rows is None]
-    torch._foreach_copy_(*map(list, zip(*whole, strict=True)))
+    torch._foreach_copy_([weight for weight, _ in whole], [value for _, value in whole])
     for slot, value in zip(slots, values, strict=True):
         if slot.rows is not None:
             weight = weights[slot.name]

@@ -34,7 +34,7 @@ class Sequences:
 
     @cached_property
     def starts(self) -> NDArray[np.int64]:
-        return self.lengths.cumsum(dtype=np.int64) - self.lengths
+        return np.concatenate([[0], self.lengths.cumsum(dtype=np.int64)])
 
     def __len__(self) -> int:
         return len(self.lengths)

@@ -36,18 +36,19 @@ class Workspace:
         draft = self._draft(lambda folder: write(folder / name))
         (draft / name).replace(self.folder / name)
 
-    def publish(self, write: Callable[[Path], object]) -> None:
-        """Let `write` fill a folder, and make that `out`."""
-        draft = self._draft(write)
+    def publish(self, *writers: Callable[[Path], object]) -> None:
+        """Let the writers fill a folder, and make that `out`."""
+        draft = self._draft(*writers)
         if self.out.exists():
             self.out.rmdir()  # Fails unless it is still empty.
         draft.rename(self.out)
 
-    def _draft(self, write: Callable[[Path], object]) -> Path:
+    def _draft(self, *writers: Callable[[Path], object]) -> Path:
         draft = self.folder / "draft"
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir()
-        write(draft)
+        for write in writers:
+            write(draft)
         for path in filter(Path.is_file, draft.rglob("*")):
             with path.open("rb+") as file:
                 os.fsync(file.fileno())

@@ -65,7 +65,7 @@ class TokenizersSegmenter:
         tokenizer = self._tokenizer
         added = tokenizer.get_added_tokens_decoder()
         ordinary = (index for index in range(tokenizer.get_vocab_size()) if index not in added)
-        return [tokenizer.id_to_token(index) for index in ordinary]
+        return list(filter(None, map(tokenizer.id_to_token, ordinary)))
 
     def split(self, texts: Sequence[str]) -> list[list[str]]:
         encodings = self._tokenizer.encode_batch(list(texts), add_special_tokens=False)
