@@ -11,7 +11,7 @@ from graftmt.training.loop import Trainer
 MISTAKES = {
     "train --data qaa:qab=uneven --out new": ["12", "11"],
     "train --data qaa:qab=empty.tsv --out new": ["empty.tsv", "Give a corpus"],
-    "train --data qaa:qab=few.tsv --out new": ["only 2 different", "at least 10"],
+    "train --data qaa:qab=few.tsv --out new": ["too few different", "at least 10"],
     "train --data qaa:qab=long.tsv --out new": ["longer than 256", "Split"],
     "train --data qaa:german=few.tsv --out new": ["'german'", "Write de"],
     "train --data qaa:qab=absent --out new": ["absent"],
@@ -35,7 +35,9 @@ MISTAKES = {
     "translate model --pair qaa:qac few.tsv": ["does not translate qaa:qac", "are qaa:qab"],
     "translate model --pair qaa-qab few.tsv": ["not a direction", "en:de"],
     "translate model absent.txt": ["absent.txt"],
-    "translate model huge.txt": ["Line 2", "limit is 1,024"],
+    "add model --data {new} --text qaa=huge.txt --out new": ["huge.txt", "a line of its own"],
+    "add model --data {new} --text qaa=empty.tsv --out new": ["empty.tsv holds no text"],
+    "train --data {old} --dev qaa:qab=long.tsv --out new": ["dev pair is longer than 256"],
     "translate model --beam 2 --n-best 3 few.tsv": ["widen the beam"],
     "evaluate model --data qab:qaa=few.tsv": ["does not translate qab:qaa"],
     "info truncated": ["damaged or incomplete", "again"],
@@ -60,7 +62,7 @@ def place(toy_model, tmp_path_factory):
     write_lines(folder / "empty.tsv", [])
     write_lines(folder / "few.tsv", ["baba\tkaka", "dada\tlala"] * 20)
     write_lines(folder / "long.tsv", [f"{n} {'b ' * 300}\t{n} {'k ' * 300}" for n in range(20)])
-    write_lines(folder / "huge.txt", ["baba", "baba " * 2000])
+    write_lines(folder / "huge.txt", ["baba " * 2000])
     corpora = {"old": toy_corpus(folder, "qaa:qab", 50), "new": toy_corpus(folder, "qaa:qac", 50)}
     return folder, corpora
 

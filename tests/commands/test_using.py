@@ -7,6 +7,7 @@ import sacrebleu
 from support import contents, run, toy_sentences, write_lines
 
 import graftmt
+from graftmt.decoding.long_lines import split_if_long
 
 SOURCES, TARGETS = toy_sentences("qaa", 20, 42), toy_sentences("qab", 20, 42)
 
@@ -16,6 +17,24 @@ def test_one_line_comes_out_for_each_line_in(toy_model):
     odd = b.replace(" ", "\r", 1).replace(" ", "\u2028", 1).replace(" ", "\x85", 1)
     outcome = run("translate", toy_model, stdin=f"\ufeff{a}\r\n\n{odd}\n \t\n{c}".encode())
     assert outcome.out == "{}\n\n{}\n\n{}\n".format(*TARGETS[:3])
+
+
+def test_a_very_long_line_is_translated_in_parts_and_named(toy_model):
+    outcome = run("translate", toy_model, stdin=f"{'baba ' * 3000}\n{SOURCES[0]}\n".encode())
+    assert outcome.out.split("\n")[1:] == [TARGETS[0], ""]
+    assert "Line 1 is too long" in outcome.err
+
+
+def test_parts_of_a_long_line_end_with_sentences_and_lose_nothing(t5_small):
+    vocabulary = t5_small.vocabulary
+    line = " ".join(
+        f"Sentence number {n} is about antidisestablishmentarianism." for n in range(90)
+    )
+    parts = split_if_long(vocabulary.encode([line], "en")[0], vocabulary)
+    texts = [vocabulary.decode(part) for part in parts]
+    assert " ".join(texts) == line
+    assert all(text.endswith("ism.") for text in texts)
+    assert max(map(len, parts)) <= 64
 
 
 def test_n_best_lists_are_json_lines(toy_model, tmp_path):

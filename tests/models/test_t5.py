@@ -65,7 +65,10 @@ def test_translations_match_transformers(t5_small, stock, beam):
     tokenizer, oracle = stock
     inputs = tokenizer(prompts(SENTENCES, "fr"), return_tensors="pt", padding=True)
     output = oracle.generate(**inputs, num_beams=beam, max_new_tokens=80)
-    theirs = [" ".join(t.split()) for t in tokenizer.batch_decode(output, skip_special_tokens=True)]
+    texts = tokenizer.batch_decode(
+        output, skip_special_tokens=True, clean_up_tokenization_spaces=False
+    )
+    theirs = [" ".join(t.split()) for t in texts]
     assert (
         Translator(Engine.exact(t5_small, CPU)).translate(SENTENCES, "en:fr", beam=beam) == theirs
     )

@@ -5,7 +5,9 @@ import pytest
 import torch
 from support import CPU, PAIR, random_model, random_sentences, write_lines
 
+from graftmt.api.inputs import by_direction
 from graftmt.corpus.sources import Corpus
+from graftmt.languages import Direction
 from graftmt.network.dropout import NO_DROPOUT
 from graftmt.settings import Budget
 from graftmt.training.batches import Batch, Examples, epochs, one_pass, seeded
@@ -119,5 +121,32 @@ def test_held_out_sentences_leave_every_direction_and_every_repeat(tmp_path):
     back = Corpus.parse(f"cs:en={tmp_path / 'a.tsv'}")
     tasks = make_tasks({forth.direction: [forth], back.direction: [back]}, {})
     trained = {side for task in tasks for pair in task.pairs() for side in pair}
-    assert [len(task.dev) for task in tasks] == [5, 20]
+    assert [len(task.dev) for task in tasks] == [
+        20,
+        5,
+    ]  # cs:en comes first, whatever the order given.
     assert trained and not trained & {side for task in tasks for pair in task.dev for side in pair}
+
+
+@pytest.mark.parametrize(("distinct", "held"), [(550, 55), (2250, 225), (12_000, 500)])
+def test_repeats_do_not_enlarge_the_dev_set(tmp_path, distinct, held):
+    rows = [f"s{n % distinct}\tt{n}" for n in range(24_000)]
+    corpus = Corpus.parse(f"en:cs={write_lines(tmp_path / 'a.tsv', rows)}")
+    [task] = make_tasks({corpus.direction: [corpus]}, {})
+    assert len(task.dev) == held
+
+
+@pytest.mark.parametrize(
+    ("given", "taken"),
+    [
+        ("en-GB:cs", "en:cs"),
+        ("cs:en-US", "cs:en"),
+        ("en-GB:pt-BR", "en:pt-BR"),
+        ("en-US:en-GB",) * 2,
+    ],
+)
+def test_a_regional_tag_joins_a_known_language_unless_it_is_the_point(tmp_path, given, taken):
+    corpora = by_direction(
+        f"{given}={write_lines(tmp_path / 'a.tsv', [])}", [Direction("en", "pt")]
+    )
+    assert list(map(str, corpora)) == [taken]

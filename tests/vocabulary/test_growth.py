@@ -7,7 +7,7 @@ from graftmt.decoding.engine import Engine
 from graftmt.languages import Direction
 from graftmt.models.loading import open_model
 from graftmt.settings import Search
-from graftmt.vocabulary.growth import Survey, grow
+from graftmt.vocabulary.growth import Survey, grow, with_counts
 from graftmt.vocabulary.storage import load_vocabulary, save_vocabulary
 
 CZECH = ["Příliš žluťoučký kůň úpěl ďábelské ódy.", "Uložit {0} souborů do <b>složky</b>?"]
@@ -37,6 +37,14 @@ def test_t5_learns_to_spell_both_sides_and_old_directions_read_as_before(t5_smal
     for direction in old.routes:
         before, after = (each.encode_sources(ENGLISH + CZECH, direction) for each in (old, new))
         assert as_lists(before) == as_lists(after)
+
+
+def test_a_direction_may_write_whatever_spells_its_targets(t5_small):
+    back = Direction("cs", "en")
+    new = grown(t5_small.vocabulary, cs=["Jiří kouří, věří a měří."] * 30, en=["Jiří <pad>"])
+    rows = new.encode(["Jiří <pad>"], "en")[0]
+    counts = np.bincount(rows, minlength=len(new))
+    assert np.isin(rows, with_counts(new, back, counts, counts).routes[back].writable).all()
 
 
 def test_no_line_of_the_czech_captions_stays_unknown(t5_small):

@@ -5,8 +5,11 @@ from pathlib import Path
 
 from graftmt.api.inputs import Specs, by_direction
 from graftmt.api.using import load
+from graftmt.decoding.translator import Translator
+from graftmt.errors import GraftError
 from graftmt.evaluation.report import Scores
 from graftmt.evaluation.scores import score_model
+from graftmt.languages import Direction
 from graftmt.settings import Search
 
 
@@ -35,13 +38,21 @@ def evaluate(
     translator = load(model, device=device, exact=exact)
     served = {direction: translator.direction(direction) for direction in pairs}
     other = None if against is None else load(against, device=device, exact=exact)
-    return [
-        Evaluation(
-            str(direction),
-            score_model(translator, served[direction], pairs[direction], search),
-            score_model(other, served[direction], pairs[direction], search)
-            if other and served[direction] in other.directions
-            else None,
+    results = []
+    for direction, references in pairs.items():
+        theirs = other and _direction_if_any(other, direction)
+        results.append(
+            Evaluation(
+                str(direction),
+                score_model(translator, served[direction], references, search),
+                score_model(other, theirs, references, search) if other and theirs else None,
+            )
         )
-        for direction in pairs
-    ]
+    return results
+
+
+def _direction_if_any(translator: Translator, wanted: Direction) -> Direction | None:
+    try:
+        return translator.direction(wanted)
+    except GraftError:
+        return None

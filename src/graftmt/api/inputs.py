@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from itertools import chain
 
 from graftmt.corpus.sources import Corpus
 from graftmt.languages import Direction, matching_tags
@@ -13,13 +14,16 @@ def listed(specs: Specs) -> list[str]:
     return [specs] if isinstance(specs, str) else list(specs)
 
 
-def by_direction(specs: Specs, languages: Collection[str] = ()) -> dict[Direction, list[Corpus]]:
-    """Corpora by direction. A source such as en-GB goes under the one of `languages` that fits."""
-    corpora = defaultdict(list)
+def by_direction(specs: Specs, old: Collection[Direction] = ()) -> dict[Direction, list[Corpus]]:
+    """Corpora by direction. A tag such as en-GB goes under the language of `old` that fits it."""
+    corpora, languages = defaultdict(list), set(chain(*old))
     for corpus in map(Corpus.parse, listed(specs)):
-        source, target = corpus.direction
-        known = known_language(source, languages)
-        corpora[Direction(source if known == target else known, target)].append(corpus)
+        source, target = (known_language(tag, languages) for tag in corpus.direction)
+        if source == target:
+            source, target = corpus.direction
+        elif Direction(source, target) in old:  # To a model with en:pt, en:pt-BR is new.
+            target = corpus.direction.target
+        corpora[Direction(source, target)].append(corpus)
     return dict(corpora)
 
 

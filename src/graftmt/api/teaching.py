@@ -82,7 +82,7 @@ def add(
         raise GraftError(f"add never writes into {model}. Give --out a new folder outside it.")
     base = open_model(model)
     languages = base.vocabulary.languages
-    corpora, dev_corpora = by_direction(data, languages), by_direction(dev, languages)
+    corpora, dev_corpora = by_direction(data, base.directions), by_direction(dev, base.directions)
     texts = [
         replace(each, language=known_language(each.language, languages))
         for each in map(Text.parse, listed(text))

@@ -44,7 +44,9 @@ def translate(
 
 def info(model: str | Path) -> dict[str, Any]:
     """A model's directions, size, history and last retention report, as JSON holds them."""
-    opened, report = open_model(model), Report.load(Path(model).expanduser())
+    opened = open_model(model)
+    added = opened.history[-1]["command"] == "add"
+    report = Report.load(Path(model).expanduser()) if added else None
     return {
         "directions": [str(direction) for direction in opened.directions],
         "family": opened.family,

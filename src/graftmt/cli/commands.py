@@ -177,3 +177,6 @@ def main() -> None:
     except GraftError as error:
         say(f"Error: {error}")
         sys.exit(2)
+    except OSError as error:  # Such as a full disk. A traceback would exit 1, which means damage.
+        say(f"Error: {error}. Once that is mended, run the same command again.")
+        sys.exit(2)

@@ -24,7 +24,7 @@ def report_table(report: Report) -> str:
     return (
         f"{_aligned(rows, labels=3)}\n\n"
         "Agreement is chrF against the old model's output. Drift estimates the accuracy lost.\n"
-        f"A direction is damaged past a drift of {DAMAGE_DRIFT:g}, or a loss of {DAMAGE_BLEU:g} BLEU."
+        f"Damage is a drift of over {DAMAGE_DRIFT:g}, or a loss of over {DAMAGE_BLEU:g} BLEU."
     )
 
 

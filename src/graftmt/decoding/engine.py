@@ -61,7 +61,7 @@ class Engine:
 
     @classmethod
     def fast(cls, model: Model, device: torch.device) -> "Engine":
-        """With the shortcuts that pay on the device: bfloat16 on a GPU, int8 and pruning on a CPU."""
+        """With the shortcuts that pay: bfloat16 on a GPU, int8 and pruning on a CPU."""
         if device.type != "cpu":
             return cls.as_trained(model, device)
         network = model.network.converted(device, torch.float32)

@@ -16,6 +16,7 @@ from graftmt.vocabulary.table import Ids, Markup
 
 _CPU_STEPS_AHEAD, _GPU_STEPS_AHEAD = 16, 32  # The least by which the cache grows.
 _GPU_STEPS_BETWEEN_LOOKS = 4  # Asking whether the search is over makes the host wait.
+_FREE_TOKENS = 4  # A length penalty lets a hypothesis catch up by adding near-certain tokens.
 _WORTH_DROPPING = 0.3  # The share of finished sentences at which a CPU drops them from the batch.
 
 
@@ -29,7 +30,7 @@ class Hypothesis:
 class BeamSearch:
     """Each step keeps the K best continuations; those that end leave the beam for the n-best list.
 
-    A sentence is done when no live hypothesis, scored at its present length, would enter that list.
+    A sentence is done when no live hypothesis would enter that list even with a few free tokens.
     With a `margin`, hypotheses that trail their step's best by more nats than that are dropped.
     """
 
@@ -81,7 +82,7 @@ class BeamSearch:
             replay()
 
     def _step(self, layout: Layout) -> None:
-        """Lengthen every live hypothesis by one token. In place, and with no wait for the device."""
+        """Lengthen every live hypothesis by one token. In place, with no wait for the device."""
         beam, length = self._settings.beam, self._decoder.position
         gains, pieces = self._head.best(self._decoder.step(self._last, layout), beam)
         totals = self._scores[:, :, None] + layout.grid(gains)
@@ -96,7 +97,8 @@ class BeamSearch:
         self._best_tokens.copy_(_select(torch.cat([self._best_tokens, tokens], 1), best))
         self._best_scores.copy_(best_scores)
 
-        promising = (~ended & (ranks > best_scores[:, -1:])).any(1, keepdim=True)
+        hopes = scores / (length + _FREE_TOKENS) ** self._settings.length_penalty
+        promising = (~ended & (hopes > best_scores[:, -1:])).any(1, keepdim=True)
         dropped = ended | ~promising | (scores < scores[:, :1] - self._margin)
         self._scores.copy_(scores.masked_fill(dropped, -math.inf))
         self._tokens.copy_(tokens)

@@ -1,18 +1,18 @@
 """Text in, text out."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import overload
 
 from graftmt.corpus.folding import fold
 from graftmt.decoding.engine import Engine
+from graftmt.decoding.long_lines import split_if_long
+from graftmt.decoding.search import Hypothesis
 from graftmt.errors import GraftError
 from graftmt.languages import Direction, find_direction
 from graftmt.progress import say
 from graftmt.settings import LINES_AT_A_TIME, Search
-
-LONGEST_SOURCE = 1024  # Pieces. Attention's cost grows with the square of the length.
 
 
 @dataclass(frozen=True)
@@ -88,19 +88,20 @@ class Translator:
     ) -> Iterator[list[Translation]]:
         vocabulary = self._engine.vocabulary
         encoded = vocabulary.encode_sources([fold(line) for line in lines.values()], direction)
-        sources = {number: ids for number, ids in zip(lines, encoded, strict=True) if len(ids)}
-        for number, ids in sources.items():
-            if len(ids) > LONGEST_SOURCE:
-                raise GraftError(
-                    f"Line {number} has {len(ids):,} pieces, and the limit is {LONGEST_SOURCE:,}. "
-                    "Put each sentence on a line of its own."
-                )
-        found = self._engine.search(list(sources.values()), direction, search, advance)
-        results = {
-            number: [Translation(vocabulary.decode(h.ids.tolist()), h.score, h.cut) for h in best]
-            for number, best in zip(sources, found, strict=True)
-        }
+        parts = [split_if_long(ids, vocabulary) for ids in encoded]
+        found = iter(self._engine.search(list(chain(*parts)), direction, search, advance))
+        results = {}
+        for number, own in zip(lines, parts, strict=True):
+            ranks = zip(*islice(found, len(own)), strict=False)
+            best = [self._joined(hypotheses) for hypotheses in ranks] or [Translation("", 0.0)]
+            if len(own) > 1:
+                say(f"Line {number} is too long, and was translated in {len(own)} parts.")
+            results[number] = best
         if cut := [str(number) for number, best in results.items() if best[0].cut]:
             say(f"Cut at the length limit: the {direction} translation of line {', '.join(cut)}.")
-        for number in lines:
-            yield results.get(number, [Translation("", 0.0)])
+        yield from results.values()
+
+    def _joined(self, parts: Sequence[Hypothesis]) -> Translation:
+        text = self._engine.vocabulary.decode(row for part in parts for row in part.ids.tolist())
+        score = sum(part.score for part in parts) / len(parts)
+        return Translation(text, score, any(part.cut for part in parts))

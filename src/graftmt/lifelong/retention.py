@@ -17,6 +17,7 @@ from graftmt.training.loop import Run
 from graftmt.training.tasks import Pair
 
 _GREEDY = Search(beam=1)
+_FEWEST_SENTENCES = 10  # With fewer, one changed word would decide the status.
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,8 @@ def baselines(
 ) -> Iterator[Baseline]:
     for number, text in enumerate(material):
         encoded = teacher.model.vocabulary.encode_sources(text.check, direction)
-        if sources := [ids for ids in encoded if 0 < len(ids) <= LONGEST_EXAMPLE]:
+        sources = [ids for ids in encoded if 0 < len(ids) <= LONGEST_EXAMPLE]
+        if len(sources) >= _FEWEST_SENTENCES:
             examples = teacher.shard(
                 f"check {number}", sources.copy, direction, _GREEDY, True
             ).examples

@@ -19,10 +19,9 @@ from graftmt.training.batches import Batch, Examples, epochs
 from graftmt.training.learner import Learner
 from graftmt.training.objectives import Objective, Supervised
 from graftmt.training.schedule import Schedule, Standing
-from graftmt.training.workspace import Job, Workspace
+from graftmt.training.workspace import CHECKPOINT, Job, Workspace
 
 SECONDS_BETWEEN_CHECKPOINTS = 60.0
-_CHECKPOINT = "checkpoint.pt"
 _TOKENS_TRAINED_PER_TOKEN_CHECKED = 6  # Which holds checks to about a twentieth of the time.
 _FEWEST_STEPS_BETWEEN_CHECKS = 50
 
@@ -133,7 +132,7 @@ class Trainer:
         if self._learner.diverged:
             raise GraftError(
                 f"Training diverged by step {self._standing.step:,}: a gradient is not a number. "
-                f"The last good checkpoint is kept in {self._run.workspace.folder}. "
+                "Any earlier checkpoint is kept. "
                 "Check the data and the model, or try another --seed with a new --out."
             )
 
@@ -143,10 +142,10 @@ class Trainer:
     def _save(self) -> None:
         self._require_health()
         state = {"standing": asdict(self._standing), "tensors": self._tensors()}
-        self._run.workspace.replace(_CHECKPOINT, lambda path: torch.save(state, path))
+        self._run.workspace.replace(CHECKPOINT, lambda path: torch.save(state, path))
 
     def _resume(self) -> None:
-        path = self._run.workspace.folder / _CHECKPOINT
+        path = self._run.workspace.folder / CHECKPOINT
         if not path.exists():
             return
         state = torch.load(path, "cpu", weights_only=True, mmap=True)
@@ -160,6 +159,11 @@ class Trainer:
         standing = self._standing
         step, score = standing.best
         say(f"Trained {standing.step:,} steps. Keeping step {step:,}, with dev score {score:.1f}.")
+        if (minutes := self._run.budget.minutes) and standing.preparation_seconds > 30 * minutes:
+            say(
+                f"Preparation took {standing.preparation_seconds:.0f} s, over half of the budget, "
+                "so the model has learned little. Give more --minutes."
+            )
         outcome = {
             "steps": standing.step,
             "kept_step": step,

@@ -82,7 +82,10 @@ class Optimizer:
             (total.zero_() if self._fresh else total).index_add_(
                 0, places, gradient._values() * ours
             )
-        (torch._foreach_copy_ if self._fresh else torch._foreach_add_)(totals, additions)
+        if self._fresh:
+            torch._foreach_copy_(totals, additions)
+        else:
+            torch._foreach_add_(totals, additions)
         self._fresh = False
 
     @torch.no_grad()

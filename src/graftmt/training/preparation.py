@@ -78,5 +78,7 @@ def _tokenise(task: Task, vocabulary: Vocabulary, folder: Path, number: int) -> 
             f"Every {task.direction} pair is longer than {LONGEST_EXAMPLE} pieces. "
             "Split the corpus into sentences."
         )
-    dropped = f" {total - kept:,} over {LONGEST_EXAMPLE} pieces are left out." * (kept < total)
+    dropped = f" Left out, as empty or over {LONGEST_EXAMPLE} pieces: {total - kept:,}." * (
+        kept < total
+    )
     say(f"{task.direction}: {kept:,} pairs to train on and {len(task.dev):,} for dev.{dropped}")

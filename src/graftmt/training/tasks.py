@@ -1,12 +1,13 @@
 """What a training command is asked to learn: each direction's pairs, and its dev pairs."""
 
-import heapq
 import random
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from operator import itemgetter
+from typing import TypeVar
 
 from graftmt.corpus.sources import Corpus
 from graftmt.errors import GraftError
@@ -14,9 +15,10 @@ from graftmt.languages import Direction
 from graftmt.vocabulary.growth import Survey
 
 Pair = tuple[str, str]
+_Item = TypeVar("_Item")
 
-_FEWEST_SOURCES = 10
 _MOST_HELD_OUT = 500
+_HELD_OUT_ONE_IN = 10
 _SAMPLE_SENTENCES = 200_000  # For learning a language's pieces.
 
 
@@ -47,7 +49,7 @@ def make_tasks(
     )
     return [
         Task(direction, corpora, dev.get(direction, held[direction]), sentences)
-        for direction, corpora in data.items()
+        for direction, corpora in sorted(data.items())  # The options' order must not matter.
     ]
 
 
@@ -73,19 +75,23 @@ def survey_languages(tasks: Iterable[Task]) -> dict[str, Survey]:
     return dict(surveys)
 
 
+def hashed_sample(
+    items: Iterable[_Item], text: Callable[[_Item], str], one_in: int, most: int
+) -> list[_Item]:
+    """One in every so many distinct texts, up to `most`. A hash picks them, not their order."""
+    lowest: dict[int, _Item] = {}
+    for item in items:
+        lowest.setdefault(zlib.crc32(text(item).encode()), item)
+        if len(lowest) > 2 * one_in * most:
+            lowest = {key: lowest[key] for key in sorted(lowest)[: one_in * most]}
+    return [lowest[key] for key in sorted(lowest)[: min(len(lowest) // one_in, most)]]
+
+
 def _hold_out(direction: Direction, corpora: Sequence[Corpus]) -> list[Pair]:
-    """A tenth of the pairs, up to a limit, with distinct sources. A hash picks them, not order."""
-    total = sum(1 for _ in usable_pairs(corpora))
-    size = min(max(total // 10, 1), _MOST_HELD_OUT)
-    lowest = heapq.nsmallest(
-        10 * _MOST_HELD_OUT, usable_pairs(corpora), key=lambda pair: zlib.crc32(pair[0].encode())
-    )
-    distinct = list(dict(lowest).items())
-    if total == len(lowest):  # All were seen, so repeats can be left out of the count.
-        size = min(size, len(distinct) // 10)
-        if len(distinct) < _FEWEST_SOURCES:
-            raise GraftError(
-                f"The {direction} data has only {len(distinct)} different source sentences. "
-                f"Give at least {_FEWEST_SOURCES}; useful results take a few thousand."
-            )
-    return distinct[:size]
+    pairs = hashed_sample(usable_pairs(corpora), itemgetter(0), _HELD_OUT_ONE_IN, _MOST_HELD_OUT)
+    if not pairs:
+        raise GraftError(
+            f"The {direction} data has too few different source sentences. "
+            f"Give at least {_HELD_OUT_ONE_IN}; useful results take a few thousand."
+        )
+    return pairs

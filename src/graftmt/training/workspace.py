@@ -16,6 +16,7 @@ from graftmt.models.folder import MANIFEST, read_manifest
 
 Job = Mapping[str, Any]  # Everything that decides a run's result, as JSON holds it.
 
+CHECKPOINT = "checkpoint.pt"
 _JOB, _LOCK = "job.json", "graftmt.lock"
 
 
@@ -68,8 +69,9 @@ def is_finished(out: Path, job: Job) -> bool:
             f"{out} already holds another model (it differs in {changed}), and models are never "
             "overwritten. Give --out a new folder."
         )
-    if (_partial(out) / _JOB).exists():  # A run was killed while it cleared up.
-        shutil.rmtree(_partial(out))
+    leftover = _partial(out)  # Of a run that was killed while it cleared up.
+    if (leftover / _JOB).exists() and _stored_job(leftover) == job:
+        shutil.rmtree(leftover)
     return True
 
 
@@ -91,24 +93,31 @@ def open_workspace(out: Path, job: Job) -> Iterator[Workspace]:
         raise GraftError(
             f"Cannot write to {folder}: {error.strerror}. Give --out a place that you may write to."
         ) from error
-    try:
-        with lock:
-            _claim(workspace, job)
+    with lock:
+        _claim(workspace, job)
+        try:
             yield workspace
-    finally:
-        # A run that stopped before it finished any work leaves nothing to stand in a retry's way.
-        if (out / MANIFEST).exists() or set(os.listdir(folder)) <= {_JOB, _LOCK, "draft"}:  # noqa: PTH208
-            shutil.rmtree(folder)
+        except GraftError:
+            # Before any training there is little to keep, and it would bar the corrected command.
+            if not (folder / CHECKPOINT).exists():
+                shutil.rmtree(folder, ignore_errors=True)
+            raise
+    shutil.rmtree(folder)
 
 
 def _claim(workspace: Workspace, job: Job) -> None:
     if not (workspace.folder / _JOB).exists():
         workspace.replace(_JOB, lambda path: path.write_text(json.dumps(job), "utf-8"))
-    elif changed := _differences(json.loads((workspace.folder / _JOB).read_bytes()), job):
+    elif changed := _differences(_stored_job(workspace.folder), job):
         raise GraftError(
             f"{workspace.folder} holds an unfinished run that differs in {changed}. Repeat that "
             "run's command to resume it, delete the folder to start again, or choose another --out."
         )
+
+
+def _stored_job(folder: Path) -> Job:
+    job: Job = json.loads((folder / _JOB).read_bytes())
+    return job
 
 
 def _partial(out: Path) -> Path:

@@ -71,7 +71,10 @@ def with_counts(
         total.update({int(row): int(counts[row]) for row in counts.nonzero()[0]})
         languages[language] = replace(languages[language], counts=dict(total))
     ratio = round(float(target.sum() / source.sum()), 3)
-    route = replace(vocabulary.routes[direction], length_ratio=ratio)
+    route = vocabulary.routes[direction]
+    # What its segmenter does not know may be spelt with another language's piece.
+    writable = np.union1d(route.writable, target.nonzero()[0]).astype(np.int32)
+    route = replace(route, writable=writable, length_ratio=ratio)
     return replace(vocabulary, languages=languages, routes={**vocabulary.routes, direction: route})
 
 
