@@ -6,13 +6,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
+from graftmt import ranks
+
 Update = Callable[[float | None, str], None]  # The fraction done, if known, and a note.
 
 _SECONDS_BETWEEN_LOG_LINES = 30
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    if ranks.rank() == 0:
+        print(message, file=sys.stderr, flush=True)
 
 
 @contextmanager
@@ -27,7 +30,8 @@ def bar(title: str, done: float = 0.0) -> Iterator[Update]:
         left = elapsed * max(1 - fraction, 0) / (fraction - done)
         return f"{min(fraction, 1):.0%}, {_clock(left)} left, {note}"
 
-    with (_live_bar if sys.stderr.isatty() else _log_lines)(title) as show:
+    live = sys.stderr.isatty() and ranks.rank() == 0
+    with (_live_bar if live else _log_lines)(title) as show:
         yield lambda fraction, note: show(fraction, status(fraction, note))
 
 

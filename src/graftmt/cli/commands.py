@@ -12,6 +12,7 @@ import typer
 from typer import Argument, Option
 
 import graftmt
+from graftmt import ranks
 from graftmt.corpus.lines import read_lines
 from graftmt.errors import GraftError
 from graftmt.progress import line_counter, say
@@ -79,6 +80,8 @@ def add(
         model, data, out, method=method, dev=dev or (), text=text or (), teacher_beam=teacher_beam,
         k_best=k_best, minutes=minutes, steps=steps, seed=seed, device=device,
     )  # fmt: skip
+    if ranks.rank() > 0:
+        return
     print(report_table(report), flush=True)
     for advice in report_advice(report, method):
         say(advice)
@@ -123,7 +126,7 @@ def translate(
     typed = file is None and sys.stdin.isatty()
     # A bar would garble translations that go to the same terminal.
     quiet = nullcontext(lambda _: None) if typed or sys.stdout.isatty() else None
-    with quiet or line_counter("Translating", file and _count_lines(file)) as advance:
+    with quiet or line_counter("Translating", _count_lines(file)) as advance:
         for best in graftmt.translate(
             model, read_lines(file or sys.stdin.buffer), pair, beam=beam,
             n_best=1 if n_best is None else n_best, length_penalty=length_penalty, device=device,
@@ -163,9 +166,9 @@ def info(model: Model, as_json: AsJson = False) -> None:
     print(json.dumps(facts, indent=2) if as_json else description(facts))
 
 
-def _count_lines(file: Path) -> int | None:
-    """The lines to translate, unless the file is a pipe, which can be read only once."""
-    return sum(1 for line in read_lines(file) if line.strip()) if file.is_file() else None
+def _count_lines(file: Path | None) -> int | None:
+    """The lines to translate, unless they come from a pipe, which can be read only once."""
+    return sum(1 for line in read_lines(file) if line.strip()) if file and file.is_file() else None
 
 
 def main() -> None:
@@ -175,8 +178,8 @@ def main() -> None:
     try:
         app(prog_name="graftmt")
     except GraftError as error:
-        say(f"Error: {error}")
+        print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
     except OSError as error:  # Such as a full disk. A traceback would exit 1, which means damage.
-        say(f"Error: {error}. Once that is mended, run the same command again.")
+        print(f"Error: {error}. Mend that, and run the same command again.", file=sys.stderr)
         sys.exit(2)

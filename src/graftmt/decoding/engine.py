@@ -48,6 +48,7 @@ class Engine:
     ) -> None:
         self.network, self.vocabulary = network, vocabulary
         self._int8, self._margin = int8, margin
+        self._workers = worker_count(network.device)
         self._heads: dict[Direction, Head] = {}
 
     @classmethod
@@ -93,7 +94,7 @@ class Engine:
 
         results: list[list[Hypothesis]] = [[] for _ in sources]
         batches = self._batches(_lengths(inputs), settings.beam)
-        for batch, found in zip(batches, side_by_side(work, batches, network.device), strict=True):
+        for batch, found in zip(batches, side_by_side(work, batches, self._workers), strict=True):
             for index, hypotheses in zip(batch, found, strict=True):
                 results[index] = hypotheses
             advance(len(batch))
@@ -117,7 +118,7 @@ class Engine:
         rows = np.empty((lengths.sum(), count), np.int32)
         probabilities = np.empty(rows.shape, np.float32)
         batches = self._batches(np.maximum(lengths, _lengths(encoder_inputs)), copies=8)
-        found = side_by_side(work, batches, network.device)
+        found = side_by_side(work, batches, self._workers)
         for batch, (scores, pieces) in zip(batches, found, strict=True):
             places = np.concatenate([starts[i] + np.arange(lengths[i]) for i in batch])
             rows[places] = pieces[: len(places)].cpu().numpy()
@@ -126,9 +127,9 @@ class Engine:
 
     def _batches(self, lengths: NDArray[np.int64], copies: int) -> list[Indices]:
         """Batches in which each token counts `copies` times, and enough of them for all workers."""
-        device = self.network.device
-        tokens = (_CPU_BATCH if device.type == "cpu" else _GPU_BATCH) // copies
-        if (workers := worker_count(device)) > 1:
+        workers = self._workers
+        tokens = (_CPU_BATCH if self.network.device.type == "cpu" else _GPU_BATCH) // copies
+        if workers > 1:
             tokens = min(tokens, max(int(1.3 * lengths.sum() / workers), _SMALLEST_SHARED_BATCH))
         return list(batches_by_length(lengths, tokens))
 

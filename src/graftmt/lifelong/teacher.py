@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
+from graftmt import ranks
 from graftmt.decoding.engine import Engine, Predictions
 from graftmt.languages import Direction
 from graftmt.models.model import Model
@@ -51,12 +51,13 @@ class Teacher:
         distributions: bool,
     ) -> Shard:
         """The shard of this name, translated from `sources()` if it does not exist yet."""
-
-        def write(folder: Path) -> None:
-            save_file(self._translate(sources(), direction, search, distributions), folder / _FILE)
-
-        folder = self._run.workspace.once(f"{direction.source} {direction.target} {name}", write)
-        arrays = load_file(folder / _FILE)
+        workspace, name = self._run.workspace, f"{direction.source} {direction.target} {name}"
+        if not workspace.has(name):
+            own = self._translate(ranks.own_share(sources()), direction, search, distributions)
+            shares = ranks.gathered(own)
+            whole = {key: np.concatenate([share[key] for share in shares]) for key in own}
+            workspace.once(name, lambda folder: save_file(whole, folder / _FILE))
+        arrays = load_file(workspace.folder / name / _FILE)
         examples = Examples(
             direction,
             Sequences(arrays["source_ids"], arrays["source_lengths"]),

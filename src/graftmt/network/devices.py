@@ -7,6 +7,7 @@ from functools import cache
 import torch
 from torch import Tensor
 
+from graftmt import ranks
 from graftmt.errors import GraftError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # From glibc's malloc.h.
@@ -16,7 +17,9 @@ def pick_device(name: str | None) -> torch.device:
     """The named device, or else a GPU where there is one."""
     _keep_freed_memory()
     if name is None:
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name == "cuda" and ranks.count() > 1:
+        name = f"cuda:{ranks.local_rank()}"
     gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     present = ["cpu", "cuda", *gpus] if gpus else ["cpu"]
     if name not in present:

@@ -1,6 +1,7 @@
 """Dropout that is cheap on a CPU, where drawing fresh masks costs more than the layers."""
 
 import random
+import zlib
 from functools import lru_cache
 
 import torch
@@ -14,8 +15,13 @@ class Dropout:
     """One forward pass's dropout. A CPU cuts its masks from a fixed pool, at seeded offsets."""
 
     def __init__(self, rate: float, seed: int = 0) -> None:
-        self._rate = rate
-        self._offsets = random.Random(seed)
+        self._rate, self._seed, self._draws = rate, seed, 0
+
+    def fork(self, name: object) -> "Dropout":
+        """A dropout whose masks depend on `name` alone, so that a layer can be run again."""
+        return (
+            Dropout(self._rate, zlib.crc32(f"{self._seed} {name}".encode())) if self._rate else self
+        )
 
     def __call__(self, x: Tensor) -> Tensor:
         if not self._rate or x.is_cuda:
@@ -30,7 +36,8 @@ class Dropout:
 
     def _mask(self, like: Tensor) -> Tensor:
         pool = _mask_pool(self._rate, like.dtype, like.numel() // _POOL_SIZE + 2)
-        offset = self._offsets.randrange(_POOL_SIZE)
+        self._draws += 1
+        offset = random.Random(self._seed * 64 + self._draws).randrange(_POOL_SIZE)
         return pool[offset : offset + like.numel()].view(like.shape)
 
 

@@ -147,8 +147,8 @@ class DecoderLayer(nn.Module):
         bias: Tensor,
         memory: KeysValues,
         memory_bias: Tensor,
-        dropout: Dropout,
         cache: Cache | None,
+        dropout: Dropout,
     ) -> Tensor:
         x = dropout.add(x, self.self_attention(x, layout, bias, cache))
         x = dropout.add(x, self.cross_attention(x, layout, memory, memory_bias))

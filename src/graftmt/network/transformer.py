@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
 
 from graftmt.network.architecture import Architecture
 from graftmt.network.dropout import NO_DROPOUT, Dropout
@@ -72,6 +73,9 @@ class Transformer(nn.Module):
     def __init__(self, shape: Architecture, rows: int) -> None:
         super().__init__()
         self.shape = shape
+        self.recomputes = (
+            False  # Whether layers are run again in the backward pass, to save memory.
+        )
         self.embedding = nn.Parameter(torch.empty(rows, shape.width))
         self.head = None if shape.tied_output else nn.Parameter(torch.empty(rows, shape.width))
         encoder_layers = [EncoderLayer(shape) for _ in range(shape.encoder_layers)]
@@ -126,8 +130,8 @@ class Transformer(nn.Module):
         padding = torch.where(layout.real, 0.0, -math.inf).to(dtype)[:, None, None]
         bias = self.encoder.position_bias(positions, positions, dtype) + padding
         x = dropout(self.encoder.add_positions(embedded, layout, positions))
-        for layer in self.encoder.layers:
-            x = layer(x, layout, bias, dropout)
+        for index, layer in enumerate(self.encoder.layers):
+            x = self._run(layer, ("encoder", index), dropout, x, layout, bias)
         x = self.encoder.norm(x)
         readers = (part for part in self.decoder.modules() if isinstance(part, CrossAttention))
         return Memory([reader.remember(x, layout) for reader in readers], padding)
@@ -146,7 +150,8 @@ class Transformer(nn.Module):
         x = dropout(self.decoder.add_positions(self.embed(inputs.ids), layout, positions))
         for index, layer in enumerate(self.decoder.layers):
             cache = caches[index] if caches else None
-            x = layer(x, layout, bias, memory.keys_values[index], memory.bias, dropout, cache)
+            source = memory.keys_values[index], memory.bias
+            x = self._run(layer, ("decoder", index), dropout, x, layout, bias, *source, cache)
         states: Tensor = self.decoder.norm(x) * self.shape.output_scale
         return states
 
@@ -156,6 +161,17 @@ class Transformer(nn.Module):
         positions = _columns(inputs.layout)
         bias = self.decoder.position_bias(positions, positions, memory.bias.dtype)
         return self.decode(inputs, positions, bias, memory, dropout)
+
+    def _run(self, layer: nn.Module, name: object, dropout: Dropout, *inputs: object) -> Tensor:
+        def run() -> Tensor:
+            output: Tensor = layer(*inputs, dropout.fork(name))
+            return output
+
+        if self.recomputes and torch.is_grad_enabled():
+            # The first input tells `checkpoint` which device's random state to restore.
+            output: Tensor = checkpoint(lambda _: run(), inputs[0], use_reentrant=False)
+            return output
+        return run()
 
 
 def look_up(table: Tensor, rows: Tensor) -> Tensor:

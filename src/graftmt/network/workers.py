@@ -16,7 +16,8 @@ import torch
 
 _MOST_WORKERS = 4  # More would queue for the interpreter's lock.
 
-_Job, _Result = TypeVar("_Job"), TypeVar("_Result")
+_Job = TypeVar("_Job")
+_Result = TypeVar("_Result")
 
 
 def worker_count(device: torch.device) -> int:
@@ -25,10 +26,10 @@ def worker_count(device: torch.device) -> int:
 
 
 def side_by_side(
-    work: Callable[[_Job], _Result], jobs: Iterable[_Job], device: torch.device
+    work: Callable[[_Job], _Result], jobs: Iterable[_Job], workers: int
 ) -> Iterator[_Result]:
     """`map(work, jobs)`. A lone job gets all the cores."""
-    jobs, workers = list(jobs), worker_count(device)
+    jobs = list(jobs)
     if min(len(jobs), workers) <= 1:
         return map(work, jobs)
     return _pool(workers, torch.get_num_threads(), os.getpid()).map(work, jobs)

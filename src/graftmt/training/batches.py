@@ -58,8 +58,8 @@ class Batch:
         longer = np.maximum(sources[self.indices], targets[self.indices]) + 1
         return [Batch(self.examples, self.indices[p]) for p in batches_by_length(longer, tokens)]
 
-    def halves(self) -> list["Batch"]:
-        return [Batch(self.examples, self.indices[start::2]) for start in (0, 1)]
+    def share(self, number: int, shares: int) -> "Batch":
+        return Batch(self.examples, self.indices[number::shares])
 
     def teacher(self) -> Predictions:
         whole, targets = self.examples.teacher, self.examples.targets

@@ -7,16 +7,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from graftmt import ranks
+from graftmt.errors import GraftError
 from graftmt.models.model import Model
 from graftmt.network.devices import fast_dtype
 from graftmt.network.dropout import Dropout
 from graftmt.network.workers import side_by_side, worker_count
+from graftmt.progress import say
 from graftmt.training.batches import Batch, Examples, seeded
 from graftmt.training.objectives import Objective, Student
 from graftmt.training.optimizer import Optimizer
 from graftmt.training.recipe import recipe_for, trained_rows
 
 _CPU_MICRO_BATCH, _GPU_MICRO_BATCH = 4_096, 49_152  # Tokens, padding included.
+_SMALLEST_EFFICIENT_PART = 1_024
+_WIDTH_THAT_FILLS_THE_CORES = 512  # From here on, one part at a time is faster.
 
 
 class Learner:
@@ -38,6 +43,9 @@ class Learner:
         self.optimizer = Optimizer(
             model.network, self.network, self.recipe, self._trained_rows, old_rows
         )
+        self._micro_batch = _CPU_MICRO_BATCH if device.type == "cpu" else _GPU_MICRO_BATCH
+        wide = model.network.shape.width >= _WIDTH_THAT_FILLS_THE_CORES
+        self._workers = 1 if wide else worker_count(device)
         self._gradient_norms = torch.zeros((), device=device)  # A sum, which a GPU keeps to itself.
 
     @property
@@ -51,34 +59,54 @@ class Learner:
         rate_factor: float,
         dropout_rate: float,
     ) -> None:
-        device, weights = self.network.device, list(self.network.parameters())
-        if device.type == "cuda":
-            torch.cuda.manual_seed(int(seeded(self._seed, "update", step).integers(1 << 62)))
-        tokens = sum(batch.target_tokens for batch, _ in batches)
+        device, tokens = self.network.device, sum(batch.target_tokens for batch, _ in batches)
 
-        def gradients(job: tuple[int, tuple[Batch, Objective]]) -> Sequence[Tensor]:
-            number, (part, objective) = job
-            random = seeded(self._seed, "update", step, number)
-            dropout = Dropout(dropout_rate, int(random.integers(1 << 62)))
+        def gradients(job: tuple[int, tuple[int, Batch]]) -> Sequence[Tensor]:
+            number, (lesson, part) = job
+            noise = int(seeded(self._seed, "dropout", step, ranks.rank(), number).integers(1 << 62))
+            if device.type == "cuda":
+                torch.cuda.manual_seed(noise)
+            # All parts of a batch draw alike, so that how it is split does not change its loss.
+            random = seeded(self._seed, "update", step, lesson)
+            dropout = Dropout(dropout_rate, noise)
             student = Student(self.network, self._vocabulary, self._trained_rows, dropout, random)
-            return torch.autograd.grad(objective(student, part) / tokens, weights)
+            loss = batches[lesson][1](student, part)
+            return torch.autograd.grad(loss / tokens, list(self.network.parameters()))
 
-        # Parts are added up in their own order, whichever worker finishes first.
-        for found in side_by_side(gradients, enumerate(_parts(batches, device)), device):
-            self.optimizer.accumulate(found)
+        while True:
+            parts = self._parts([batch for batch, _ in batches])
+            try:
+                # Parts are added up in their own order, whichever worker finishes first.
+                for found in side_by_side(gradients, enumerate(parts), self._workers):
+                    self.optimizer.accumulate(found)
+                break
+            except torch.OutOfMemoryError as error:
+                self.optimizer.discard()
+                self._use_less_memory([part for _, part in parts], error)
         self._gradient_norms += self.optimizer.step(rate_factor)
 
+    def _parts(self, batches: Sequence[Batch]) -> list[tuple[int, Batch]]:
+        """This rank's micro-batches, in equal shares for its workers, with their batch's number."""
+        first, shares = ranks.rank() * self._workers, ranks.count() * self._workers
+        return [
+            (lesson, part)
+            for lesson, batch in enumerate(batches)
+            for share in range(first, first + self._workers)
+            for part in batch.share(share, shares).parts(self._micro_batch)
+        ]
 
-def _parts(
-    batches: Sequence[tuple[Batch, Objective]], device: torch.device
-) -> list[tuple[Batch, Objective]]:
-    """Micro-batches that fit in memory, and at least one for each worker."""
-    limit = _CPU_MICRO_BATCH if device.type == "cpu" else _GPU_MICRO_BATCH
-    parts = [(part, objective) for batch, objective in batches for part in batch.parts(limit)]
-    while len(parts) % worker_count(device):
-        parts.sort(key=lambda part: -part[0].target_tokens)
-        (largest, objective), *rest = parts
-        if len(largest.indices) == 1:
-            break
-        parts = [*((half, objective) for half in largest.halves()), *rest]
-    return parts
+    def _use_less_memory(self, parts: Sequence[Batch], error: Exception) -> None:
+        """Smaller parts cost least, until they are too small to keep the device busy."""
+        size = min(self._micro_batch, max(part.target_tokens for part in parts))
+        divisible = any(len(part.indices) > 1 for part in parts)
+        if not self.network.recomputes and (size <= _SMALLEST_EFFICIENT_PART or not divisible):
+            self.network.recomputes = True
+            say("Out of memory: recomputing activations from now on.")
+        elif divisible:
+            self._micro_batch = size // 2
+            say(f"Out of memory: splitting batches into parts of {size // 2:,} tokens.")
+        else:
+            raise GraftError(
+                "The model and its optimiser do not fit in the device's memory, even with one "
+                "sentence at a time. Use a larger GPU, a smaller model, or --device cpu."
+            ) from error

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from graftmt import ranks
 from graftmt.decoding.engine import Engine
 from graftmt.errors import GraftError
 from graftmt.evaluation.forced import Probe
@@ -80,7 +81,9 @@ class Trainer:
         self._optimizer = self._learner.optimizer
         self._schedule = Schedule(run.budget, self._learner.recipe.warmup_steps)
         self._best = [master.to("cpu", copy=True) for master in self._optimizer.masters]
-        self._standing = Standing(preparation_seconds=time.monotonic() - run.began)
+        self._standing = Standing(
+            preparation_seconds=ranks.by_first(lambda: time.monotonic() - run.began)
+        )
         self._steps_per_epoch = course.steps_per_epoch
 
     def train(self) -> Model:
@@ -92,7 +95,7 @@ class Trainer:
         objectives = [lesson.objective for lesson in lessons]
         every_update = zip(*(lesson.batches for lesson in lessons), strict=True)
         between_checks, tokens = course.steps_between_checks, 0
-        began = saved = time.monotonic()
+        began = saved = ranks.by_first(time.monotonic)
         earlier_seconds = standing.seconds
         updates = islice(every_update, standing.step, None)
         with bar("Training", self._schedule.fraction_done(standing) or 0.0) as show:
@@ -100,14 +103,14 @@ class Trainer:
                 batches = next(updates)
                 self._update(batches, objectives)
                 tokens += sum(batch.target_tokens for batch in batches)
-                elapsed = time.monotonic() - began
+                elapsed = ranks.by_first(time.monotonic) - began
                 standing.step, standing.seconds = standing.step + 1, earlier_seconds + elapsed
                 finished = self._schedule.finished(standing)
                 if finished or standing.step % between_checks == 0:
                     self._check()
-                if finished or time.monotonic() - saved >= SECONDS_BETWEEN_CHECKPOINTS:
+                if finished or began + elapsed - saved >= SECONDS_BETWEEN_CHECKPOINTS:
                     self._save()
-                    saved = time.monotonic()
+                    saved = ranks.by_first(time.monotonic)
                 dev = f", dev score {standing.curve[-1][1]:.1f}" if standing.curve else ""
                 note = f"step {standing.step:,}, {tokens / elapsed:,.0f} tokens/s{dev}"
                 show(self._schedule.fraction_done(standing), note)
@@ -122,7 +125,8 @@ class Trainer:
 
     def _check(self) -> None:
         self._require_health()
-        score = self._course.score(Engine(self._learner.network, self._model.vocabulary))
+        engine = Engine(self._learner.network, self._model.vocabulary)
+        score = ranks.by_first(lambda: self._course.score(engine))
         self._schedule.record(self._standing, round(score, 3))
         if self._standing.best[0] == self._standing.step:
             for best, master in zip(self._best, self._optimizer.masters, strict=True):
@@ -145,10 +149,11 @@ class Trainer:
         self._run.workspace.replace(CHECKPOINT, lambda path: torch.save(state, path))
 
     def _resume(self) -> None:
-        path = self._run.workspace.folder / CHECKPOINT
-        if not path.exists():
+        if not self._run.workspace.has(CHECKPOINT):
             return
-        state = torch.load(path, "cpu", weights_only=True, mmap=True)
+        state = torch.load(
+            self._run.workspace.folder / CHECKPOINT, "cpu", weights_only=True, mmap=True
+        )
         self._standing = Standing(**state["standing"])
         for tensor, stored in zip(self._tensors(), state["tensors"], strict=True):
             tensor.copy_(stored)

@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from graftmt import ranks
 from graftmt.network.transformer import TABLES, Transformer
 from graftmt.training.muon import Muon
 from graftmt.training.recipe import Recipe
@@ -49,7 +50,14 @@ class Optimizer:
         orthogonal = [slot for slot in slots if id(self._working[slot.name]) in matrices]
         self._slots = orthogonal + [s for s in slots if id(self._working[s.name]) not in matrices]
         self.masters = [slot.master for slot in self._slots]
-        self._gradients = [torch.zeros_like(master) for master in self.masters]
+        sizes = [master.numel() for master in self.masters]
+        # One buffer, for the ranks to add up at once. Fast kernels need each part aligned.
+        starts = np.cumsum([0, *(size + -size % 16 for size in sizes)]).tolist()
+        self._gradient = torch.zeros(starts[-1], device=working.device)
+        self._gradients = [
+            self._gradient[start : start + master.numel()].view_as(master)
+            for start, master in zip(starts[:-1], self.masters, strict=True)
+        ]
         self._fresh = True  # Whether the gradients hold nothing yet for the next step.
         self._orthogonal = len(orthogonal)
         self._muon = Muon(self.masters[: self._orthogonal], working.embedding.dtype)
@@ -88,10 +96,17 @@ class Optimizer:
             torch._foreach_add_(totals, additions)
         self._fresh = False
 
+    def discard(self) -> None:
+        """Forget what has been accumulated."""
+        self._fresh = True
+
     @torch.no_grad()
     def step(self, rate_factor: float) -> Tensor:
-        """Apply the accumulated gradients, and give their norm."""
+        """Apply the gradients that all the ranks have accumulated, and give their norm."""
+        if self._fresh:  # The batch was too small to give this rank a share.
+            self._gradient.zero_()
         self._fresh = True
+        ranks.add_up(self._gradient)
         norm: Tensor = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(self._gradients)))
         excess = (norm / _LARGEST_GRADIENT_NORM).clamp(min=1.0)
         if matrices := self._gradients[: self._orthogonal]:

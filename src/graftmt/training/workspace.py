@@ -4,13 +4,14 @@ import json
 import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
+from graftmt import ranks
 from graftmt.errors import GraftError
 from graftmt.models.folder import MANIFEST, read_manifest
 
@@ -28,21 +29,29 @@ class Workspace:
     def once(self, name: str, write: Callable[[Path], object]) -> Path:
         """The folder `name`, which `write` fills unless an earlier run has finished it."""
         folder = self.folder / name
-        if not folder.exists():
-            self._draft(write).rename(folder)
+        if not self.has(name):
+            ranks.by_first(lambda: self._draft(write).rename(folder))
         return folder
+
+    def has(self, name: str) -> bool:
+        return ranks.by_first((self.folder / name).exists)
 
     def replace(self, name: str, write: Callable[[Path], object]) -> None:
         """Write the file `name`, which keeps its old content until the new is safe on disk."""
-        draft = self._draft(lambda folder: write(folder / name))
-        (draft / name).replace(self.folder / name)
+        if ranks.rank() == 0:
+            draft = self._draft(lambda folder: write(folder / name))
+            (draft / name).replace(self.folder / name)
 
     def publish(self, *writers: Callable[[Path], object]) -> None:
         """Let the writers fill a folder, and make that `out`."""
-        draft = self._draft(*writers)
-        if self.out.exists():
-            self.out.rmdir()  # Fails unless it is still empty.
-        draft.rename(self.out)
+
+        def finish() -> None:
+            draft = self._draft(*writers)
+            if self.out.exists():
+                self.out.rmdir()  # Fails unless it is still empty.
+            draft.rename(self.out)
+
+        ranks.by_first(finish)
 
     def _draft(self, *writers: Callable[[Path], object]) -> Path:
         draft = self.folder / "draft"
@@ -71,7 +80,7 @@ def is_finished(out: Path, job: Job) -> bool:
         )
     leftover = _partial(out)  # Of a run that was killed while it cleared up.
     if (leftover / _JOB).exists() and _stored_job(leftover) == job:
-        shutil.rmtree(leftover)
+        shutil.rmtree(leftover, ignore_errors=True)
     return True
 
 
@@ -79,7 +88,13 @@ def is_finished(out: Path, job: Job) -> bool:
 def open_workspace(out: Path, job: Job) -> Iterator[Workspace]:
     """A locked workspace for the job, new or resumed. It goes once `out` is published."""
     workspace = Workspace(_partial(out), out)
-    folder = workspace.folder
+    with _owning(workspace, job) if ranks.rank() == 0 else nullcontext():
+        yield workspace
+
+
+@contextmanager
+def _owning(workspace: Workspace, job: Job) -> Iterator[None]:
+    folder, out = workspace.folder, workspace.out
     if folder.exists() and not (folder / _LOCK).exists() and not (folder / _JOB).exists():
         raise GraftError(f"{folder} holds something else. Move it, or choose another --out.")
     try:
@@ -96,7 +111,7 @@ def open_workspace(out: Path, job: Job) -> Iterator[Workspace]:
     with lock:
         _claim(workspace, job)
         try:
-            yield workspace
+            yield
         except GraftError:
             # Before any training there is little to keep, and it would bar the corrected command.
             if not (folder / CHECKPOINT).exists():

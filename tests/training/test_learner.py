@@ -1,0 +1,99 @@
+"""However an update is split, it is the same update."""
+
+import subprocess
+import sys
+from dataclasses import dataclass, field
+
+import numpy as np
+import pytest
+import torch
+from support import CPU, PAIR, random_model, random_sentences, toy_corpus
+
+from graftmt.errors import GraftError
+from graftmt.models.loading import open_model
+from graftmt.training import learner as learning
+from graftmt.training.batches import Batch, Examples
+from graftmt.training.learner import Learner
+from graftmt.training.objectives import Supervised
+from graftmt.training.sequences import Sequences
+
+# In float32 and without dropout, the only difference left is the order of the sums.
+COMMAND = """
+import dataclasses, torch
+from graftmt.cli.commands import main
+from graftmt.training import learner, recipe
+torch.cpu._is_avx512_bf16_supported = lambda: False
+learner.recipe_for = lambda model: dataclasses.replace(recipe.recipe_for(model), dropout=(0, 0))
+main()
+"""
+
+
+@dataclass
+class Cramped:
+    """Supervised learning on a device that has room for only so many sentences."""
+
+    room: int
+    sizes: list = field(default_factory=list)
+
+    def __call__(self, student, batch):
+        if len(batch.indices) > self.room:
+            raise torch.OutOfMemoryError
+        self.sizes.append(len(batch.indices))
+        return Supervised()(student, batch)
+
+
+def gradient(objective, dropout=0.0, recomputes=False):
+    model = random_model(words=400)
+    examples = Examples(PAIR, *(Sequences.of(random_sentences(model, 60, seed)) for seed in (1, 2)))
+    learner = Learner(model, [examples], 0, 1, CPU)
+    learner.network.recomputes = recomputes
+    learner.update(0, [(Batch(examples, np.arange(60)), objective)], 1.0, dropout)
+    return learner.optimizer._gradient
+
+
+@pytest.fixture(autouse=True)
+def in_float32(monkeypatch):
+    monkeypatch.setattr(learning, "fast_dtype", lambda _: torch.float32)
+
+
+def test_running_out_of_memory_splits_the_batch_and_goes_on():
+    cramped = Cramped(room=7)
+    torch.testing.assert_close(gradient(cramped), gradient(Supervised()), rtol=1e-3, atol=1e-6)
+    assert max(cramped.sizes) > 1
+
+
+def test_no_room_for_one_sentence_is_an_error():
+    with pytest.raises(GraftError, match="do not fit"):
+        gradient(Cramped(room=0))
+
+
+def test_recomputing_activations_meets_the_same_dropout_masks():
+    plain = gradient(Supervised(), dropout=0.3)
+    assert torch.equal(gradient(Supervised(), dropout=0.3, recomputes=True), plain)
+    assert not torch.allclose(gradient(Supervised()), plain, atol=1e-3)
+
+
+def test_two_ranks_add_a_language_as_one_does(toy_model, tmp_path):
+    script = tmp_path / "command.py"
+    script.write_text(COMMAND)
+    data = toy_corpus(tmp_path, "qaa:qac", 200)
+    launchers = {
+        "one": [],
+        "two": ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"],
+    }
+    reports = {}
+    for name, launcher in launchers.items():
+        arguments = ["add", toy_model, "--data", data, "--steps=3", "--device=cpu", "--out", name]
+        command = [sys.executable, *launcher, script, *arguments]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=200)
+        assert done.returncode == 0, done.stderr
+        reports[name] = done.stdout
+    assert reports["two"].count("qaa:qab") == reports["one"].count("qaa:qab") == 1
+
+    start, one, two = (
+        open_model(f).network for f in (toy_model, tmp_path / "one", tmp_path / "two")
+    )
+    for before, alone, together in zip(
+        start.matrices(), one.matrices(), two.matrices(), strict=True
+    ):
+        assert (together - alone).norm() < 0.01 * (alone - before).norm()
