@@ -5,10 +5,11 @@ import pytest
 import torch
 from support import DEVICES, PAIR, STOCK, T5_LIKE, forced_logits, random_model, random_sentences
 
+from graftmt.decoding import engine as engines
 from graftmt.decoding.engine import Engine
 from graftmt.decoding.head import Head
 from graftmt.decoding.search import BeamSearch
-from graftmt.network.incremental import IncrementalDecoder
+from graftmt.network.incremental import MaskDecoder
 from graftmt.network.layout import Tokens
 from graftmt.settings import Search
 
@@ -18,9 +19,11 @@ def shape(request):
     return request.param
 
 
-@pytest.fixture(params=DEVICES)
-def device(request):
-    return torch.device(request.param)
+@pytest.fixture(params=[*DEVICES, "cpu with the GPU's decoder"])
+def device(request, monkeypatch):
+    if request.param not in DEVICES:
+        monkeypatch.setattr(engines, "start_decoding", MaskDecoder)
+    return torch.device(request.param.split()[0])
 
 
 def log_probabilities(model, source, target):
@@ -92,7 +95,7 @@ def test_a_wide_beam_is_exhaustive_search(shape, device, length_penalty, n_best)
     with torch.inference_mode():
         memory = network.encode(network.embed(tokens.ids), tokens.layout)
         [found] = BeamSearch(
-            IncrementalDecoder(network, memory, beam=32),
+            engines.start_decoding(network, memory, beam=32),
             Head(network, vocabulary.routes[PAIR].writable),
             vocabulary.markup,
             torch.tensor([limit]),

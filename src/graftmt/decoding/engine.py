@@ -14,7 +14,7 @@ from graftmt.decoding.search import BeamSearch, Hypothesis
 from graftmt.languages import Direction
 from graftmt.models.model import Model
 from graftmt.network.devices import fast_dtype
-from graftmt.network.incremental import IncrementalDecoder
+from graftmt.network.incremental import start_decoding
 from graftmt.network.layout import Tokens
 from graftmt.network.quantized import int8_pays, quantize
 from graftmt.network.transformer import Transformer
@@ -24,8 +24,9 @@ from graftmt.vocabulary.table import Ids, Vocabulary
 
 # Source tokens in a batch, counted once for each hypothesis.
 _CPU_BATCH, _GPU_BATCH = 8_192, 131_072
+_LEAST_CPU_COPIES = 3  # The encoder slows down once its activations outgrow the cache.
 _SMALLEST_SHARED_BATCH = 256
-_PRUNING_MARGIN = 3.0  # Nats.
+_PRUNING_MARGIN = 1.5  # Nats.
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ class Engine:
         def work(batch: Indices) -> list[list[Hypothesis]]:
             source = Tokens.of([inputs[i] for i in batch], network.device)
             memory = network.encode(network.embed(source.ids), source.layout)
-            decoder = IncrementalDecoder(network, memory, settings.beam)
+            decoder = start_decoding(network, memory, settings.beam)
             return BeamSearch(decoder, head, markup, limits[batch], settings, margin).run()
 
         results: list[list[Hypothesis]] = [[] for _ in sources]
@@ -128,7 +129,8 @@ class Engine:
     def _batches(self, lengths: NDArray[np.int64], copies: int) -> list[Indices]:
         """Batches in which each token counts `copies` times, and enough of them for all workers."""
         workers = self._workers
-        tokens = (_CPU_BATCH if self.network.device.type == "cpu" else _GPU_BATCH) // copies
+        on_cpu = self.network.device.type == "cpu"
+        tokens = _CPU_BATCH // max(copies, _LEAST_CPU_COPIES) if on_cpu else _GPU_BATCH // copies
         if workers > 1:
             tokens = min(tokens, max(int(1.3 * lengths.sum() / workers), _SMALLEST_SHARED_BATCH))
         return list(batches_by_length(lengths, tokens))

@@ -20,7 +20,7 @@ class Head:
         rows = torch.tensor(writable, dtype=torch.long, device=network.device)
         self._rows = functional.pad(rows, (0, -len(rows) % _BLOCK))
         weight = network.output_table.detach()[self._rows]
-        self._project = Int8Linear(weight) if int8 else lambda x: functional.linear(x, weight)
+        self._layer = Int8Linear(weight) if int8 else weight
         logits = _GPU_CHUNK if weight.is_cuda else _CPU_CHUNK
         self._chunk = max(logits // len(weight) // 64, 1) * 64
 
@@ -31,15 +31,24 @@ class Head:
         return scores, self._rows[columns]
 
     def _best(self, states: Tensor, count: int) -> tuple[Tensor, Tensor]:
-        logits = self._project(states)
+        if isinstance(self._layer, Int8Linear):
+            logits, scales = self._layer.unscaled(states)
+        else:
+            logits, scales = functional.linear(states, self._layer), None
         logits[:, self._width :] = -torch.inf
-        scores = logits.log_softmax(1, dtype=torch.float32)
+        scores = logits.log_softmax(1, dtype=torch.float32) if scales is None else logits
         # The best pieces lie in the blocks with the highest peaks, and a maximum is far cheaper
         # than a top-k. Blocks are strided, since a maximum across rows of memory vectorises best.
         blocks = scores.view(len(scores), _BLOCK, -1)
-        number = blocks.shape[2]
-        chosen = blocks.amax(1).topk(min(count, number)).indices
-        inside = blocks.gather(2, chosen[:, None].expand(-1, _BLOCK, -1))
-        top, places = inside.flatten(1).topk(count)
+        number, peaks = blocks.shape[2], blocks.amax(1)
+        chosen = peaks.topk(min(count, number)).indices
+        inside = blocks.gather(2, chosen[:, None].expand(-1, _BLOCK, -1)).flatten(1)
+        if scales is not None:
+            # Each other block counts by its peak alone, which errs less than int8 does.
+            others = peaks.scatter_(1, chosen, -torch.inf)
+            inside = (
+                torch.cat([inside, others], 1).mul_(scales).log_softmax(1)[:, : inside.shape[1]]
+            )
+        top, places = inside.topk(count)
         columns = places // chosen.shape[1] * number + chosen.gather(1, places % chosen.shape[1])
         return top, columns

@@ -14,7 +14,7 @@ from graftmt.network.layout import Layout
 from graftmt.settings import Search
 from graftmt.vocabulary.table import Ids, Markup
 
-_CPU_STEPS_AHEAD, _GPU_STEPS_AHEAD = 16, 32  # The least by which the cache grows.
+_STEPS_AHEAD = 32  # The least for which the decoder is prepared at a time.
 _GPU_STEPS_BETWEEN_LOOKS = 4  # Asking whether the search is over makes the host wait.
 _FREE_TOKENS = 4  # A length penalty lets a hypothesis catch up by adding near-certain tokens.
 _WORTH_DROPPING = 0.3  # The share of finished sentences at which a CPU drops them from the batch.
@@ -58,13 +58,11 @@ class BeamSearch:
     def run(self) -> list[list[Hypothesis]]:
         """Each sentence's hypotheses, best first."""
         results: list[list[Hypothesis]] = [[] for _ in self._sentences]
-        on_gpu, longest = self._scores.is_cuda, self._tokens.shape[2]
         while len(alive := self._retire(results)):
             done = int(self._decoder.position)
-            ahead = max(_GPU_STEPS_AHEAD, done) if on_gpu else max(_CPU_STEPS_AHEAD, done // 2)
-            steps = min(ahead, longest - done)
-            self._decoder.resize(alive, done + steps)
-            (self._advance_on_gpu if on_gpu else self._advance_on_cpu)(steps)
+            steps = min(max(_STEPS_AHEAD, done), self._tokens.shape[2] - done)
+            self._decoder.prepare(alive, steps)
+            (self._advance_on_gpu if alive.is_cuda else self._advance_on_cpu)(steps)
         return results
 
     def _advance_on_cpu(self, steps: int) -> None:

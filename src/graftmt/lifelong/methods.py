@@ -2,20 +2,23 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import cycle
+from itertools import cycle, repeat, zip_longest
 
 from graftmt.languages import Direction
 from graftmt.lifelong.replay import Replay
 from graftmt.lifelong.teacher import Teacher
-from graftmt.lifelong.texts import CORPUS, Material
+from graftmt.lifelong.texts import CORPUS, GENERAL, OWN, Material
 from graftmt.settings import MethodName, Search
 from graftmt.training.batches import Batch
 from graftmt.training.loop import Lesson
 from graftmt.training.objectives import Distilled, Supervised
 
 REPLAY_SHARE = 0.4  # Tokens that `distill` replays for each new one, however many directions.
-DISTILLATION_WEIGHT = 8.0
 VISITS = 2
+# The weight of distillation, and the turns that each kind of text takes. A pretrained model has
+# most to lose outside the corpus's domain, and a home-trained one usually knows little there.
+_PRETRAINED = 16.0, {CORPUS: 1, GENERAL: 2, OWN: 2}
+_HOME_TRAINED = 8.0, {CORPUS: 2, GENERAL: 1, OWN: 2}
 
 
 @dataclass(frozen=True)
@@ -29,13 +32,17 @@ class Rehearsal:
     seed: int
 
     def streams(
-        self, replay: Replay, direction: Direction, tokens: int, kind: str | None = None
+        self, replay: Replay, old: Direction, tokens: int, turns: Mapping[str, int]
     ) -> list[Iterator[Batch]]:
-        """One stream of replay for each of a direction's texts, or each of one kind."""
+        """A stream of replay for each of a direction's texts, listed once for each of its turns."""
         return [
-            replay.batches(self.teacher, direction, f"{number}", text.rehearsal, tokens, self.seed)
-            for number, text in enumerate(self.material[direction])
-            if kind in (None, text.kind) and len(text.rehearsal)
+            stream
+            for number, text in enumerate(self.material[old])
+            if len(text.rehearsal)
+            for stream in repeat(
+                replay.batches(self.teacher, old, f"{number}", text.rehearsal, tokens, self.seed),
+                turns.get(text.kind, 0),
+            )
         ]
 
 
@@ -47,10 +54,9 @@ def fine_tune(_: Rehearsal) -> list[Lesson]:
 def multi_distill(rehearsal: Rehearsal) -> list[Lesson]:
     """Zhao et al.'s: the new corpus, translated into every old language, is trained on as data."""
     replay = Replay(rehearsal.search, distributions=False, visits=1)
-    return [
-        Lesson(_in_turn(rehearsal.streams(replay, old, rehearsal.new_tokens, CORPUS)), Supervised())
-        for old in rehearsal.material
-    ]
+    tokens, turns = rehearsal.new_tokens, {CORPUS: 1}
+    each = (rehearsal.streams(replay, old, tokens, turns) for old in rehearsal.material)
+    return [Lesson(_in_turn(streams), Supervised()) for streams in each]
 
 
 def distill(rehearsal: Rehearsal) -> list[Lesson]:
@@ -61,8 +67,10 @@ def distill(rehearsal: Rehearsal) -> list[Lesson]:
     """
     replay = Replay(Search(beam=1), distributions=True, visits=VISITS)
     tokens = round(REPLAY_SHARE * rehearsal.new_tokens)
-    streams = [s for old in rehearsal.material for s in rehearsal.streams(replay, old, tokens)]
-    return [Lesson(_in_turn(streams), Distilled(DISTILLATION_WEIGHT))] if streams else []
+    weight, turns = _PRETRAINED if rehearsal.teacher.model.pretrained else _HOME_TRAINED
+    each = [rehearsal.streams(replay, old, tokens, turns) for old in rehearsal.material]
+    streams = [stream for row in zip_longest(*each) for stream in row if stream]
+    return [Lesson(_in_turn(streams), Distilled(weight))] if streams else []
 
 
 METHODS: dict[MethodName, Callable[[Rehearsal], list[Lesson]]] = {

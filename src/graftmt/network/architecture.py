@@ -28,6 +28,10 @@ class Architecture:
     relative_distance: int = 128
     tied_output: bool = True
 
+    @property
+    def inner_width(self) -> int:
+        return self.heads * self.head_width
+
 
 @dataclass(frozen=True)
 class Preset:

@@ -37,6 +37,10 @@ class Layout:
         """Computes on padding too, and so keeps its shape whichever places are real."""
         return cls(real, real.numel())
 
+    @property
+    def columns(self) -> Tensor:
+        return torch.arange(self.real.shape[1], device=self.real.device)
+
     def rows(self, grid: Tensor) -> Tensor:
         flat = grid.flatten(0, 1)
         return flat if self.places is None else flat.index_select(0, self.places)

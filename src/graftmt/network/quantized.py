@@ -5,34 +5,42 @@ import platform
 import torch
 from torch import Tensor, nn
 
-from graftmt.network.layers import Linear
+from graftmt.network.layers import FeedForward, Linear
 from graftmt.network.transformer import Transformer
 
-_ZERO = 128  # oneDNN's fast kernels take unsigned activations.
+# Added to a float32, this leaves the nearest whole number in its lowest bits.
+_ROUNDER = 2.0**23
 
 
 class Int8Linear(nn.Module):
     """Every input row has a scale of its own, so that batch mates cannot change a result."""
 
-    def __init__(self, weight: Tensor) -> None:
+    def __init__(self, weight: Tensor, signed_input: bool = True) -> None:
         super().__init__()
+        # oneDNN's fast kernels take unsigned activations.
+        self._zero, self._levels = (128, 127) if signed_input else (0, 255)
+        self._rounder = torch.tensor(_ROUNDER + self._zero)
         # Without VNNI, pairs of products are summed in 16 bits, which 8-bit weights overflow.
         levels = 127 if torch.cpu._is_vnni_supported() else 63
         weight = weight.detach()
-        self._scales = _row_peaks(weight).squeeze(1) / levels
+        self._scales = _row_peaks(weight.abs()).squeeze(1) / levels
         whole = (weight / self._scales[:, None]).round_().to(torch.int8)
         self._packed = torch.ops.onednn.qlinear_prepack(whole, None)
         self._zeros = torch.zeros(len(weight), dtype=torch.long)
 
     def forward(self, x: Tensor) -> Tensor:
-        peaks = _row_peaks(x)
-        # Conversion truncates, so half a step more makes it round. By way of int32 it vectorises.
-        whole = (x * (127 / peaks)).add_(_ZERO + 0.5).to(torch.int32).to(torch.uint8)
+        product, scales = self.unscaled(x)
+        return product.mul_(scales)
+
+    def unscaled(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The output, and the positive factors [N, 1] by which its rows are yet to be scaled."""
+        peaks = _row_peaks(x.abs() if self._zero else x)
+        rounded = torch.addcmul(self._rounder, x, peaks.reciprocal(), value=self._levels)
         product: Tensor = torch.ops.onednn.qlinear_pointwise(
-            whole, 1 / 127, _ZERO, self._packed, self._scales, self._zeros,
-            None, 1.0, 0, torch.float32, "none", [], "",
+            rounded.view(torch.int32).to(torch.uint8), 1 / self._levels, self._zero,
+            self._packed, self._scales, self._zeros, None, 1.0, 0, torch.float32, "none", [], "",
         )  # fmt: skip
-        return product.mul_(peaks)
+        return product, peaks
 
 
 def int8_pays(network: Transformer) -> bool:
@@ -43,11 +51,13 @@ def int8_pays(network: Transformer) -> bool:
 
 def quantize(network: Transformer) -> None:
     """Swap a float32 network's linear layers for `Int8Linear`."""
+    rectifies = network.shape.activation == "relu" and not network.shape.gated
     for module in list(network.modules()):
         for name, child in module.named_children():
             if isinstance(child, Linear):
-                setattr(module, name, Int8Linear(child.weight))
+                after_relu = rectifies and isinstance(module, FeedForward) and name == "output"
+                setattr(module, name, Int8Linear(child.weight, signed_input=not after_relu))
 
 
 def _row_peaks(x: Tensor) -> Tensor:
-    return x.abs().amax(1, keepdim=True).clamp_(min=1e-12)
+    return x.amax(1, keepdim=True).clamp_(min=1e-12)

@@ -1,7 +1,7 @@
 """The encoder-decoder that every model runs on, home-trained or imported."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -10,17 +10,9 @@ from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 from graftmt.network.architecture import Architecture
+from graftmt.network.attention import Grid, Mixer, attention_dtype, split_heads
 from graftmt.network.dropout import NO_DROPOUT, Dropout
-from graftmt.network.layers import (
-    Cache,
-    CrossAttention,
-    DecoderLayer,
-    EncoderLayer,
-    KeysValues,
-    Linear,
-    attention_dtype,
-    make_norm,
-)
+from graftmt.network.layers import CrossAttention, DecoderLayer, EncoderLayer, Linear, make_norm
 from graftmt.network.layout import Layout, Tokens
 from graftmt.network.positions import relative_buckets, sinusoids
 
@@ -31,7 +23,8 @@ TABLES = ("embedding", "head")  # The weights that have one row for each piece.
 class Memory:
     """What the decoder needs of the source."""
 
-    keys_values: list[KeysValues]  # One for each decoder layer.
+    keys_values: list[Tensor]  # [N, 2 * H * W] for each decoder layer.
+    layout: Layout
     bias: Tensor  # [B, 1, 1, S]
 
 
@@ -52,7 +45,7 @@ class Stack(nn.Module):
         if self.shape.positions != "sinusoid":
             return embedded
         table = sinusoids(positions, self.shape.width).to(embedded.dtype)
-        return embedded + table[layout.rows(_columns(layout).expand_as(layout.real))]
+        return embedded + table[layout.rows(layout.columns.expand_as(layout.real))]
 
     def position_bias(self, queries: Tensor, keys: Tensor, dtype: torch.dtype) -> Tensor:
         """The attention bias [1, H or 1, queries, keys] between two lists of positions."""
@@ -73,9 +66,7 @@ class Transformer(nn.Module):
     def __init__(self, shape: Architecture, rows: int) -> None:
         super().__init__()
         self.shape = shape
-        self.recomputes = (
-            False  # Whether layers are run again in the backward pass, to save memory.
-        )
+        self.recomputes = False  # Whether layers run again in the backward pass, to save memory.
         self.embedding = nn.Parameter(torch.empty(rows, shape.width))
         self.head = None if shape.tied_output else nn.Parameter(torch.empty(rows, shape.width))
         encoder_layers = [EncoderLayer(shape) for _ in range(shape.encoder_layers)]
@@ -126,41 +117,42 @@ class Transformer(nn.Module):
 
     def encode(self, embedded: Tensor, layout: Layout, dropout: Dropout = NO_DROPOUT) -> Memory:
         """Read a source's embeddings [N, D], which need not be those of single pieces."""
-        positions, dtype = _columns(layout), attention_dtype(embedded)
+        positions, dtype = layout.columns, attention_dtype(embedded)
         padding = torch.where(layout.real, 0.0, -math.inf).to(dtype)[:, None, None]
         bias = self.encoder.position_bias(positions, positions, dtype) + padding
+        mix = Grid(self.shape, layout, bias).within
         x = dropout(self.encoder.add_positions(embedded, layout, positions))
         for index, layer in enumerate(self.encoder.layers):
-            x = self._run(layer, ("encoder", index), dropout, x, layout, bias)
+            x = self._run(layer, ("encoder", index), dropout, x, mix)
         x = self.encoder.norm(x)
         readers = (part for part in self.decoder.modules() if isinstance(part, CrossAttention))
-        return Memory([reader.remember(x, layout) for reader in readers], padding)
+        return Memory([reader.key_value(x) for reader in readers], layout, padding)
 
     def decode(
         self,
         inputs: Tokens,
         positions: Tensor,
-        bias: Tensor,
-        memory: Memory,
+        mixers: Iterable[tuple[Mixer, Mixer]],
         dropout: Dropout = NO_DROPOUT,
-        caches: Sequence[Cache] | None = None,
     ) -> Tensor:
-        """The states [N, D] that predict each input's successor."""
-        layout = inputs.layout
-        x = dropout(self.decoder.add_positions(self.embed(inputs.ids), layout, positions))
-        for index, layer in enumerate(self.decoder.layers):
-            cache = caches[index] if caches else None
-            source = memory.keys_values[index], memory.bias
-            x = self._run(layer, ("decoder", index), dropout, x, layout, bias, *source, cache)
+        """The states [N, D] that predict each input's successor.
+
+        Each layer has two `mixers`, which read the target so far and the source.
+        """
+        x = dropout(self.decoder.add_positions(self.embed(inputs.ids), inputs.layout, positions))
+        for index, (layer, both) in enumerate(zip(self.decoder.layers, mixers, strict=True)):
+            x = self._run(layer, ("decoder", index), dropout, x, *both)
         states: Tensor = self.decoder.norm(x) * self.shape.output_scale
         return states
 
     def forward(self, source: Tokens, inputs: Tokens, dropout: Dropout = NO_DROPOUT) -> Tensor:
         """Teacher forcing: the states [N, D] for whole decoder inputs."""
         memory = self.encode(self.embed(source.ids), source.layout, dropout)
-        positions = _columns(inputs.layout)
-        bias = self.decoder.position_bias(positions, positions, memory.bias.dtype)
-        return self.decode(inputs, positions, bias, memory, dropout)
+        shape, layout, positions = self.shape, inputs.layout, inputs.layout.columns
+        causal = self.decoder.position_bias(positions, positions, memory.bias.dtype)
+        past, across = Grid(shape, layout, causal).within, Grid(shape, layout, memory.bias).across
+        sources = (split_heads(shape, rows, memory.layout) for rows in memory.keys_values)
+        return self.decode(inputs, positions, ((past, across(each)) for each in sources), dropout)
 
     def _run(self, layer: nn.Module, name: object, dropout: Dropout, *inputs: object) -> Tensor:
         def run() -> Tensor:
@@ -177,7 +169,3 @@ class Transformer(nn.Module):
 def look_up(table: Tensor, rows: Tensor) -> Tensor:
     """Rows of a table. Its gradient is sparse, since a batch touches a sliver of a large one."""
     return functional.embedding(rows, table, sparse=True)
-
-
-def _columns(layout: Layout) -> Tensor:
-    return torch.arange(layout.real.shape[1], device=layout.real.device)

@@ -117,8 +117,9 @@ class Trainer:
         return self._result()
 
     def _update(self, batches: Sequence[Batch], objectives: Sequence[Objective]) -> None:
-        step, rate_factor = self._standing.step, self._schedule.rate_factor(self._standing)
-        dropout = self._learner.recipe.dropout_at(step / self._steps_per_epoch)
+        step, recipe, epoch = self._standing.step, self._learner.recipe, self._steps_per_epoch
+        rate_factor = self._schedule.rate_factor(self._standing) * recipe.settling(step, epoch)
+        dropout = recipe.dropout_at(step / epoch)
         self._learner.update(
             step, list(zip(batches, objectives, strict=True)), rate_factor, dropout
         )

@@ -1,5 +1,6 @@
 """The settings of training, which follow from the model and are not options."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,11 @@ class Recipe:
     warmup_steps: int
     dropout: tuple[float, float]  # At the start, and once the data has been seen many times.
     dropout_epochs: float
+
+    def settling(self, step: int, steps_per_epoch: float) -> float:
+        """A factor on the rate. A pretrained model learns most at first, and later strays."""
+        held = max(steps_per_epoch / 2, 3 * self.warmup_steps)
+        return math.sqrt(held / max(step, held)) if self.relative else 1.0
 
     def dropout_at(self, epoch: float) -> float:
         """Dropout slows learning and pays only against memorising, so it rises as data repeats."""
