@@ -13,7 +13,9 @@ from graftmt.training.recipe import recipe_for
 @pytest.fixture(params=["train", "add"])
 def command(request, toy_model, tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", 0)
-    monkeypatch.setattr(learner, "recipe_for", lambda m: replace(recipe_for(m), dropout=(0.2, 0.2)))
+    monkeypatch.setattr(
+        learner, "recipe_for", lambda *task: replace(recipe_for(*task), dropout=(0.2, 0.2))
+    )
     start = ["train", "--size=tiny"] if request.param == "train" else ["add", toy_model]
     return [*start, "--data", toy_corpus(tmp_path, "qaa:qac", 200), "--steps=14", "--device=cpu"]
 

@@ -1,16 +1,28 @@
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from support import DEVICES, PAIR, STOCK, T5_LIKE, forced_logits, random_model, random_sentences
+from support import (
+    CPU,
+    DEVICES,
+    PAIR,
+    STOCK,
+    T5_LIKE,
+    forced_logits,
+    random_model,
+    random_sentences,
+)
 
 from graftmt.decoding import engine as engines
 from graftmt.decoding.engine import Engine
 from graftmt.decoding.head import Head
 from graftmt.decoding.search import BeamSearch
+from graftmt.errors import GraftError
 from graftmt.network.incremental import MaskDecoder
 from graftmt.network.layout import Tokens
+from graftmt.network.quantized import int8_pays
 from graftmt.settings import Search
 
 
@@ -112,3 +124,45 @@ def test_predictions_are_the_top_of_the_full_distribution(device):
     expected = torch.cat(tables).exp().topk(6)
     assert predictions.rows.tolist() == expected.indices.tolist()
     np.testing.assert_allclose(predictions.probabilities, expected.values, rtol=1e-3)
+
+
+def test_a_batch_that_does_not_fit_is_halved(monkeypatch):
+    model = random_model()
+    sources, engine = random_sentences(model, 9), Engine.exact(model, CPU)
+    expected = [best[0].ids.tolist() for best in engine.search(sources, PAIR, Search())]
+    room, start = 2, engines.start_decoding
+
+    def cramped(network, memory, beam):
+        if len(memory.bias) > room:
+            raise torch.OutOfMemoryError
+        return start(network, memory, beam)
+
+    monkeypatch.setattr(engines, "start_decoding", cramped)
+    assert [best[0].ids.tolist() for best in engine.search(sources, PAIR, Search())] == expected
+    room = 0
+    with pytest.raises(GraftError, match="narrower beam"):
+        engine.search(sources, PAIR, Search())
+
+
+def test_the_thread_count_may_drop_after_loading():
+    model, threads = random_model(), torch.get_num_threads()
+    engine = Engine.exact(model, CPU)
+    torch.set_num_threads(1)
+    try:
+        assert all(engine.search(random_sentences(model, 150), PAIR, Search(beam=1)))
+    finally:
+        torch.set_num_threads(threads)
+
+
+def test_the_int8_head_stays_near_the_exact_distribution():
+    model = random_model(words=3000)
+    if not int8_pays(random_model(replace(STOCK, width=256)).network):
+        pytest.skip("needs int8 kernels")
+    table, writable = model.network.output_table.detach(), model.vocabulary.routes[PAIR].writable
+    states = torch.randn(50, 32, generator=torch.Generator().manual_seed(0))
+    states /= (states @ table.T).std() / 5
+    scores, rows = Head(model.network, writable, int8=True).best(states, 4)
+    exact = (states @ table[writable].T).log_softmax(1)
+    expected = exact.gather(1, torch.from_numpy(np.searchsorted(writable, rows.numpy())))
+    assert (scores - expected).abs().mean() < 0.1
+    assert (exact.amax(1) - expected[:, 0]).max() < 0.3

@@ -23,7 +23,7 @@ import dataclasses, torch
 from graftmt.cli.commands import main
 from graftmt.training import learner, recipe
 torch.cpu._is_avx512_bf16_supported = lambda: False
-learner.recipe_for = lambda model: dataclasses.replace(recipe.recipe_for(model), dropout=(0, 0))
+learner.recipe_for = lambda *task: dataclasses.replace(recipe.recipe_for(*task), dropout=(0, 0))
 main()
 """
 

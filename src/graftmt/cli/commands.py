@@ -3,6 +3,7 @@
 import io
 import json
 import sys
+import traceback
 from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
@@ -180,6 +181,9 @@ def main() -> None:
     except GraftError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
-    except OSError as error:  # Such as a full disk. A traceback would exit 1, which means damage.
+    except OSError as error:  # Such as a full disk.
         print(f"Error: {error}. Mend that, and run the same command again.", file=sys.stderr)
         sys.exit(2)
+    except Exception:
+        traceback.print_exc()
+        sys.exit(3)  # Python's own status is 1, which here means that a model was saved.

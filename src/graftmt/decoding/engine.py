@@ -1,8 +1,12 @@
 """A network made ready to search and to predict, on rows of the vocabulary."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -11,6 +15,7 @@ from numpy.typing import NDArray
 from graftmt.decoding.batching import Indices, batches_by_length
 from graftmt.decoding.head import Head
 from graftmt.decoding.search import BeamSearch, Hypothesis
+from graftmt.errors import GraftError
 from graftmt.languages import Direction
 from graftmt.models.model import Model
 from graftmt.network.devices import fast_dtype
@@ -27,6 +32,8 @@ _CPU_BATCH, _GPU_BATCH = 8_192, 131_072
 _LEAST_CPU_COPIES = 3  # The encoder slows down once its activations outgrow the cache.
 _SMALLEST_SHARED_BATCH = 256
 _PRUNING_MARGIN = 1.5  # Nats.
+
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -49,7 +56,6 @@ class Engine:
     ) -> None:
         self.network, self.vocabulary = network, vocabulary
         self._int8, self._margin = int8, margin
-        self._workers = worker_count(network.device)
         self._heads: dict[Direction, Head] = {}
 
     @classmethod
@@ -94,8 +100,7 @@ class Engine:
             return BeamSearch(decoder, head, markup, limits[batch], settings, margin).run()
 
         results: list[list[Hypothesis]] = [[] for _ in sources]
-        batches = self._batches(_lengths(inputs), settings.beam)
-        for batch, found in zip(batches, side_by_side(work, batches, self._workers), strict=True):
+        for batch, found in self._in_batches(work, _lengths(inputs), settings.beam):
             for index, hypotheses in zip(batch, found, strict=True):
                 results[index] = hypotheses
             advance(len(batch))
@@ -118,28 +123,44 @@ class Engine:
         starts = lengths.cumsum() - lengths
         rows = np.empty((lengths.sum(), count), np.int32)
         probabilities = np.empty(rows.shape, np.float32)
-        batches = self._batches(np.maximum(lengths, _lengths(encoder_inputs)), copies=8)
-        found = side_by_side(work, batches, self._workers)
-        for batch, (scores, pieces) in zip(batches, found, strict=True):
+        longer = np.maximum(lengths, _lengths(encoder_inputs))
+        for batch, (scores, pieces) in self._in_batches(work, longer, copies=8):
             places = np.concatenate([starts[i] + np.arange(lengths[i]) for i in batch])
             rows[places] = pieces[: len(places)].cpu().numpy()
             probabilities[places] = scores[: len(places)].exp().cpu().numpy()
         return Predictions(rows, probabilities)
 
-    def _batches(self, lengths: NDArray[np.int64], copies: int) -> list[Indices]:
-        """Batches in which each token counts `copies` times, and enough of them for all workers."""
-        workers = self._workers
+    def _in_batches(
+        self, work: Callable[[Indices], _Result], lengths: NDArray[np.int64], copies: int
+    ) -> Iterator[tuple[Indices, _Result]]:
+        """Batches in which each token counts `copies` times, and what `work` makes of them."""
+        workers = worker_count(self.network.device)
         on_cpu = self.network.device.type == "cpu"
         tokens = _CPU_BATCH // max(copies, _LEAST_CPU_COPIES) if on_cpu else _GPU_BATCH // copies
         if workers > 1:
             tokens = min(tokens, max(int(1.3 * lengths.sum() / workers), _SMALLEST_SHARED_BATCH))
-        return list(batches_by_length(lengths, tokens))
+        batches = batches_by_length(lengths, tokens)
+        return chain.from_iterable(side_by_side(partial(_within_memory, work), batches, workers))
 
     def _head(self, direction: Direction) -> Head:
         if direction not in self._heads:
             writable = self.vocabulary.routes[direction].writable
             self._heads[direction] = Head(self.network, writable, self._int8)
         return self._heads[direction]
+
+
+def _within_memory(
+    work: Callable[[Indices], _Result], batch: Indices
+) -> list[tuple[Indices, _Result]]:
+    """Do a batch whole, or in halves if it does not fit the device."""
+    with suppress(torch.OutOfMemoryError):  # Retrying in a handler would keep the tensors alive.
+        return [(batch, work(batch))]
+    if len(batch) == 1:
+        raise GraftError(
+            "The device's memory cannot hold one sentence's translation. "
+            "Use a narrower beam, a larger GPU, or --device cpu."
+        )
+    return [done for half in np.array_split(batch, 2) for done in _within_memory(work, half)]
 
 
 def _lengths(sentences: Sequence[Ids]) -> NDArray[np.int64]:

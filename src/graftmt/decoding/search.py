@@ -73,11 +73,12 @@ class BeamSearch:
 
     def _advance_on_gpu(self, steps: int) -> None:
         layout = Layout.dense(torch.ones_like(self._scores, dtype=torch.bool))
-        replay = run_and_record(lambda: self._step(layout))
-        for step in range(1, steps):
-            if step % _GPU_STEPS_BETWEEN_LOOKS == 0 and not self._alive().any():
-                return
-            replay()
+        with torch.cuda.device(self._scores.device):  # Graphs belong to the current device.
+            replay = run_and_record(lambda: self._step(layout))
+            for step in range(1, steps):
+                if step % _GPU_STEPS_BETWEEN_LOOKS == 0 and not self._alive().any():
+                    return
+                replay()
 
     def _step(self, layout: Layout) -> None:
         """Lengthen every live hypothesis by one token. In place, with no wait for the device."""

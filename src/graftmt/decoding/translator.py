@@ -14,6 +14,8 @@ from graftmt.languages import Direction, find_direction
 from graftmt.progress import say
 from graftmt.settings import LINES_AT_A_TIME, Search
 
+_MOST_NAMED = 20  # Lines in a message.
+
 
 @dataclass(frozen=True)
 class Translation:
@@ -98,7 +100,9 @@ class Translator:
                 say(f"Line {number} is too long, and was translated in {len(own)} parts.")
             results[number] = best
         if cut := [str(number) for number, best in results.items() if best[0].cut]:
-            say(f"Cut at the length limit: the {direction} translation of line {', '.join(cut)}.")
+            more = f" and {len(cut) - _MOST_NAMED:,} more" * (len(cut) > _MOST_NAMED)
+            named = ", ".join(cut[:_MOST_NAMED])
+            say(f"Cut at the length limit: the {direction} translation of line {named}{more}.")
         yield from results.values()
 
     def _joined(self, parts: Sequence[Hypothesis]) -> Translation:

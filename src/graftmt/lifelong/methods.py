@@ -14,11 +14,12 @@ from graftmt.training.loop import Lesson
 from graftmt.training.objectives import Distilled, Supervised
 
 REPLAY_SHARE = 0.4  # Tokens that `distill` replays for each new one, however many directions.
+DISTILLATION_WEIGHT = 8.0
 VISITS = 2
-# The weight of distillation, and the turns that each kind of text takes. A pretrained model has
-# most to lose outside the corpus's domain, and a home-trained one usually knows little there.
-_PRETRAINED = 16.0, {CORPUS: 1, GENERAL: 2, OWN: 2}
-_HOME_TRAINED = 8.0, {CORPUS: 2, GENERAL: 1, OWN: 2}
+# A pretrained model has most to lose outside the corpus's domain. A home-trained one usually knows
+# little there.
+_PRETRAINED_TURNS = {CORPUS: 1, GENERAL: 2, OWN: 2}
+_HOME_TURNS = {CORPUS: 2, GENERAL: 1, OWN: 2}
 
 
 @dataclass(frozen=True)
@@ -67,10 +68,10 @@ def distill(rehearsal: Rehearsal) -> list[Lesson]:
     """
     replay = Replay(Search(beam=1), distributions=True, visits=VISITS)
     tokens = round(REPLAY_SHARE * rehearsal.new_tokens)
-    weight, turns = _PRETRAINED if rehearsal.teacher.model.pretrained else _HOME_TRAINED
+    turns = _PRETRAINED_TURNS if rehearsal.teacher.model.pretrained else _HOME_TURNS
     each = [rehearsal.streams(replay, old, tokens, turns) for old in rehearsal.material]
     streams = [stream for row in zip_longest(*each) for stream in row if stream]
-    return [Lesson(_in_turn(streams), Distilled(weight))] if streams else []
+    return [Lesson(_in_turn(streams), Distilled(DISTILLATION_WEIGHT))] if streams else []
 
 
 METHODS: dict[MethodName, Callable[[Rehearsal], list[Lesson]]] = {

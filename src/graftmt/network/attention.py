@@ -9,7 +9,7 @@ from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from graftmt.network.architecture import Architecture
-from graftmt.network.layout import Layout
+from graftmt.network.layout import FEWEST_COLUMNS, Layout
 
 # From a layer's projections, queries first, [N, parts * H * W], to the mixed values [N, H * W].
 Mixer = Callable[[Tensor], Tensor]
@@ -90,7 +90,10 @@ class Lists:
             keys.T,
             alpha=self._shape.attention_scale,
         )
-        weights = scores.values().view(-1, self._length).softmax(1).flatten()
+        weights = scores.values().view(-1, self._length)
+        if self._length < FEWEST_COLUMNS:
+            weights = functional.pad(weights, (0, FEWEST_COLUMNS - self._length), value=-torch.inf)
+        weights = weights.softmax(1)[:, : self._length].flatten()
         mixed = functional.embedding_bag(
             self._columns, values, self._starts, mode="sum", per_sample_weights=weights
         )

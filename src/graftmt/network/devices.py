@@ -26,7 +26,7 @@ def pick_device(name: str | None) -> torch.device:
         raise GraftError(f"There is no device '{name}' here. Use --device {' or '.join(present)}.")
     device = torch.device(name)
     if device.index is not None:
-        torch.cuda.set_device(device)  # CUDA graphs are captured on the current device.
+        torch.cuda.set_device(device)  # The one whose random numbers training seeds.
     return device
 
 

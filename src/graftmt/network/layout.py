@@ -12,6 +12,8 @@ from graftmt.network.devices import send
 
 Ids = NDArray[np.int32]
 
+FEWEST_COLUMNS = 16  # On fewer than fill a vector register, a CPU's softmax is 8 times slower.
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -66,7 +68,7 @@ class Tokens:
     @classmethod
     def of(cls, sentences: Sequence[Ids], device: torch.device) -> "Tokens":
         lengths = np.array([len(sentence) for sentence in sentences])
-        real = np.arange(lengths.max()) < lengths[:, None]
+        real = np.arange(max(lengths.max(), FEWEST_COLUMNS)) < lengths[:, None]
         grid = np.zeros(real.shape, np.int64)
         grid[real] = np.concatenate(sentences)
         layout = Layout.packed(torch.from_numpy(real))

@@ -37,10 +37,11 @@ class Labels:
         right = self.columns[tokens, None]
         gradient = logits.softmax(1)
         chances = gradient.gather(1, right).float()
-        lead = logits.gather(1, right) - logits[:, self.intruders :].mean(1, keepdim=True)
+        writable = logits[:, self.intruders :]  # Not its `mean`, which copies it to float32.
+        lead = logits.gather(1, right) - writable.sum(1, keepdim=True) / writable.shape[1]
         loss = (self.smoothing * lead.float() - (chances + _TINY).log()).sum()
         gradient.scatter_(1, right, (chances - (1 - self.smoothing)).to(gradient.dtype))
-        gradient[:, self.intruders :] -= self.smoothing / (logits.shape[1] - self.intruders)
+        gradient[:, self.intruders :].sub_(self.smoothing / writable.shape[1])
         return loss, gradient
 
 

@@ -151,7 +151,8 @@ def _slots(
         # Sizes are rounded to powers of 2, so that the weights fall into few groups.
         size = 2 ** round(math.log2(weight.square().mean() + 1e-6) / 2) if recipe.relative else 1
         if name not in TABLES:
-            yield _Slot(name, None, weight.to(device, copy=True), recipe.rate * size)
+            factor = recipe.encoder_factor if name.startswith("encoder") else 1.0
+            yield _Slot(name, None, weight.to(device, copy=True), recipe.rate * factor * size)
             continue
         parts = (rows[rows < old_rows], recipe.rate), (rows[rows >= old_rows], recipe.new_row_rate)
         for part, rate in parts:

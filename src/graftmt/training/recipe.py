@@ -1,11 +1,13 @@
 """The settings of training, which follow from the model and are not options."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from graftmt.languages import Direction
 from graftmt.models.model import Model
 
 
@@ -18,6 +20,7 @@ class Recipe:
     warmup_steps: int
     dropout: tuple[float, float]  # At the start, and once the data has been seen many times.
     dropout_epochs: float
+    encoder_factor: float = 1.0  # On the encoder's rate.
 
     def settling(self, step: int, steps_per_epoch: float) -> float:
         """A factor on the rate. A pretrained model learns most at first, and later strays."""
@@ -31,10 +34,13 @@ class Recipe:
         return round(rate * 40) / 40  # Each rate needs a pool of masks.
 
 
-def recipe_for(model: Model) -> Recipe:
+def recipe_for(model: Model, taught: Collection[Direction]) -> Recipe:
     if model.pretrained:
+        # An encoder that already reads the source has little to learn, and does half the damage.
+        read = {old.source for old in model.directions if old not in taught}
+        encoder = 0.3 if all(new.source in read for new in taught) else 1.0
         # T5's weights differ in size by a factor of 500, so no one absolute rate suits them all.
-        return Recipe(0.002, 0.02, True, 0.0, 20, (0.0, 0.1), 4)
+        return Recipe(0.0015, 0.02, True, 0.0, 20, (0.0, 0.1), 4, encoder)
     rate = 0.006 * (128 / model.network.shape.width) ** 0.5
     return Recipe(rate, rate, False, 0.1, 60, (0.0, 0.25), 20)
 
