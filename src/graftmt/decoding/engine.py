@@ -28,10 +28,10 @@ from graftmt.settings import Search
 from graftmt.vocabulary.table import Ids, Vocabulary
 
 # Source tokens in a batch, counted once for each hypothesis.
-_CPU_BATCH, _GPU_BATCH = 8_192, 131_072
-_LEAST_CPU_COPIES = 3  # The encoder slows down once its activations outgrow the cache.
+_CPU_BATCH, _GPU_BATCH = 12_288, 131_072
+_LEAST_CPU_COPIES = 4  # The encoder slows down once its activations outgrow the cache.
 _SMALLEST_SHARED_BATCH = 256
-_PRUNING_MARGIN = 1.5  # Nats.
+_PRUNING_MARGIN = 1.1  # Nats.
 
 _Result = TypeVar("_Result")
 
@@ -97,6 +97,7 @@ class Engine:
             source = Tokens.of([inputs[i] for i in batch], network.device)
             memory = network.encode(network.embed(source.ids), source.layout)
             decoder = start_decoding(network, memory, settings.beam)
+            del memory  # The decoder has its own copy, and this is the batch's largest array.
             return BeamSearch(decoder, head, markup, limits[batch], settings, margin).run()
 
         results: list[list[Hypothesis]] = [[] for _ in sources]

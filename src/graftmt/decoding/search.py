@@ -17,6 +17,8 @@ from graftmt.vocabulary.table import Ids, Markup
 _STEPS_AHEAD = 32  # The least for which the decoder is prepared at a time.
 _GPU_STEPS_BETWEEN_LOOKS = 4  # Asking whether the search is over makes the host wait.
 _FREE_TOKENS = 4  # A length penalty lets a hypothesis catch up by adding near-certain tokens.
+# Of the margin, for a hypothesis whose last piece is a better one's too. They will go on alike.
+_REJOINED_SHARE = 0.3
 _WORTH_DROPPING = 0.3  # The share of finished sentences at which a CPU drops them from the batch.
 
 
@@ -98,7 +100,9 @@ class BeamSearch:
 
         hopes = scores / (length + _FREE_TOKENS) ** self._settings.length_penalty
         promising = (~ended & (hopes > best_scores[:, -1:])).any(1, keepdim=True)
-        dropped = ended | ~promising | (scores < scores[:, :1] - self._margin)
+        rejoined = (last[:, :, None] == last[:, None]).tril(-1).any(2)
+        margins = torch.where(rejoined, _REJOINED_SHARE * self._margin, self._margin)
+        dropped = ended | ~promising | (scores < scores[:, :1] - margins)
         self._scores.copy_(scores.masked_fill(dropped, -math.inf))
         self._tokens.copy_(tokens)
         self._last.copy_(last)

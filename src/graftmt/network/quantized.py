@@ -19,7 +19,8 @@ class Int8Linear(nn.Module):
         super().__init__()
         # oneDNN's fast kernels take unsigned activations.
         self._zero, self._levels = (128, 127) if signed_input else (0, 255)
-        self._rounder = torch.tensor(_ROUNDER + self._zero)
+        # A whole row, since `addcmul` does not vectorise with two operands that are constant in it.
+        self._rounder = torch.full((weight.shape[1],), _ROUNDER + self._zero)
         # Without VNNI, pairs of products are summed in 16 bits, which 8-bit weights overflow.
         levels = 127 if torch.cpu._is_vnni_supported() else 63
         weight = weight.detach()
