@@ -154,13 +154,16 @@ def test_the_thread_count_may_drop_after_loading():
         torch.set_num_threads(threads)
 
 
-def test_the_int8_head_stays_near_the_exact_distribution():
+@pytest.mark.parametrize("outlier", [1, 100])
+def test_the_int8_head_stays_near_the_exact_distribution(outlier):
     model = random_model(words=3000)
     if not int8_pays(random_model(replace(STOCK, width=256)).network):
         pytest.skip("needs int8 kernels")
     table, writable = model.network.output_table.detach(), model.vocabulary.routes[PAIR].writable
     states = torch.randn(50, 32, generator=torch.Generator().manual_seed(0))
     states /= (states @ table.T).std() / 5
+    table[:, 0] *= outlier  # As in T5, whose states are small where its table is large.
+    states[:, 0] /= outlier
     scores, rows = Head(model.network, writable, int8=True).best(states, 4)
     exact = (states @ table[writable].T).log_softmax(1)
     expected = exact.gather(1, torch.from_numpy(np.searchsorted(writable, rows.numpy())))

@@ -3,6 +3,7 @@
 import json
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import ctranslate2
@@ -84,10 +85,10 @@ def translate(
     if segmenter:
         from sentencepiece import SentencePieceProcessor
 
-        pieces = SentencePieceProcessor(segmenter)
+        split = partial(SentencePieceProcessor(segmenter).encode, out_type=str)
 
         def translate(lines: list[str]) -> list[str]:
-            found = search([[f"<2{target}>", *each, "</s>"] for each in pieces.encode(lines, str)])
+            found = search([[f"<2{target}>", *each, "</s>"] for each in split(lines)])
             return ["".join(each).replace("▁", " ").strip() for each in found]
     else:
         tokenizer, prefix = t5_tokenizer(target)

@@ -31,7 +31,7 @@ from graftmt.vocabulary.table import Ids, Vocabulary
 _CPU_BATCH, _GPU_BATCH = 12_288, 131_072
 _LEAST_CPU_COPIES = 4  # The encoder slows down once its activations outgrow the cache.
 _SMALLEST_SHARED_BATCH = 256
-_PRUNING_MARGIN = 1.1  # Nats.
+_PRUNING_MARGIN = 1.5  # Nats.
 
 _Result = TypeVar("_Result")
 
@@ -97,7 +97,6 @@ class Engine:
             source = Tokens.of([inputs[i] for i in batch], network.device)
             memory = network.encode(network.embed(source.ids), source.layout)
             decoder = start_decoding(network, memory, settings.beam)
-            del memory  # The decoder has its own copy, and this is the batch's largest array.
             return BeamSearch(decoder, head, markup, limits[batch], settings, margin).run()
 
         results: list[list[Hypothesis]] = [[] for _ in sources]

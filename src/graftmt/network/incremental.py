@@ -52,9 +52,9 @@ class ListDecoder(IncrementalDecoder):
         self._ancestry, real = self._ancestry.long(), memory.layout.real
         self._sources = [
             self._by_head(rows).to(torch.float32, memory_format=torch.contiguous_format, copy=True)
-            for rows in memory.keys_values
+            for rows in network.keys_values(memory)
         ]
-        self._source_places = memory.layout.grid(torch.arange(len(memory.keys_values[0])))
+        self._source_places = memory.layout.grid(torch.arange(len(memory.states)))
         self._source_lengths, self._source_bias = real.sum(1), memory.bias[:, 0]
         self._caches, self._used = [each[:, :, :0] for each in self._sources], 0
         self._growth = memory.layout.count * min(beam, 2)  # About what a search needs.
@@ -110,7 +110,9 @@ class MaskDecoder(IncrementalDecoder):
 
     def __init__(self, network: Transformer, memory: Memory, beam: int) -> None:
         super().__init__(network, memory, beam)
-        self._sources = [split_heads(network.shape, x, memory.layout) for x in memory.keys_values]
+        self._sources = [
+            split_heads(network.shape, rows, memory.layout) for rows in network.keys_values(memory)
+        ]
         self._source_bias = memory.bias
         self._caches = [each[:, :, :, :0] for each in self._sources]
 

@@ -1,7 +1,7 @@
 """The encoder-decoder that every model runs on, home-trained or imported."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -23,7 +23,7 @@ TABLES = ("embedding", "head")  # The weights that have one row for each piece.
 class Memory:
     """What the decoder needs of the source."""
 
-    keys_values: list[Tensor]  # [N, 2 * H * W] for each decoder layer.
+    states: Tensor  # [N, D]
     layout: Layout
     bias: Tensor  # [B, 1, 1, S]
 
@@ -124,9 +124,12 @@ class Transformer(nn.Module):
         x = dropout(self.encoder.add_positions(embedded, layout, positions))
         for index, layer in enumerate(self.encoder.layers):
             x = self._run(layer, ("encoder", index), dropout, x, mix)
-        x = self.encoder.norm(x)
+        return Memory(self.encoder.norm(x), layout, padding)
+
+    def keys_values(self, memory: Memory) -> Iterator[Tensor]:
+        """The source as each decoder layer reads it [N, 2 * H * W], one layer at a time."""
         readers = (part for part in self.decoder.modules() if isinstance(part, CrossAttention))
-        return Memory([reader.key_value(x) for reader in readers], layout, padding)
+        return (reader.key_value(memory.states) for reader in readers)
 
     def decode(
         self,
@@ -151,7 +154,7 @@ class Transformer(nn.Module):
         shape, layout, positions = self.shape, inputs.layout, inputs.layout.columns
         causal = self.decoder.position_bias(positions, positions, memory.bias.dtype)
         past, across = Grid(shape, layout, causal).within, Grid(shape, layout, memory.bias).across
-        sources = (split_heads(shape, rows, memory.layout) for rows in memory.keys_values)
+        sources = (split_heads(shape, rows, memory.layout) for rows in self.keys_values(memory))
         return self.decode(inputs, positions, ((past, across(each)) for each in sources), dropout)
 
     def _run(self, layer: nn.Module, name: object, dropout: Dropout, *inputs: object) -> Tensor:
