@@ -1,3 +1,4 @@
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -84,6 +85,7 @@ def test_drift_is_the_teachers_probability_given_up():
 def test_a_direction_is_judged_by_its_worst_sign():
     sound, drifted = Check("general", 200, 90.0, 0.5), Check("new corpus", 200, 60.0, 9.0)
     before, slipped, fallen = (Scores(bleu, 50, 100, "", "") for bleu in (30.0, 28.5, 27.5))
-    assert judge((), None, None) == "unchecked"
-    assert judge((sound,), None, None) == judge((), before, slipped) == "kept"
-    assert judge((sound, drifted), before, before) == judge((sound,), before, fallen) == "damaged"
+    status = partial(judge, drift_limit=5.0)
+    assert status((), None, None) == "unchecked"
+    assert status((sound,), None, None) == status((), before, slipped) == "kept"
+    assert status((sound, drifted), before, before) == status((sound,), before, fallen) == "damaged"

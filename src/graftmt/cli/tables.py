@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from graftmt.evaluation.report import DAMAGE_BLEU, DAMAGE_DRIFT, Report, Scores
+from graftmt.evaluation.report import DAMAGE_BLEU, Report, Scores
 
 if TYPE_CHECKING:
     from graftmt.api.evaluating import Evaluation
@@ -24,7 +24,7 @@ def report_table(report: Report) -> str:
     return (
         f"{_aligned(rows, labels=3)}\n\n"
         "Agreement is chrF against the old model's output. Drift estimates the accuracy lost.\n"
-        f"Damage is a drift of over {DAMAGE_DRIFT:g}, or a loss of over {DAMAGE_BLEU:g} BLEU."
+        f"Damage is a drift of over {report.drift_limit:g}, or a loss of over {DAMAGE_BLEU:g} BLEU."
     )
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 DAMAGE_BLEU = 2.0
-DAMAGE_DRIFT = 5.0  # Which costs about as much: see docs/adding-a-language.md.
+# The drift that costs about as much: see docs/results.md.
+PRETRAINED_DAMAGE_DRIFT, HOME_DAMAGE_DRIFT = 1.5, 3.0
 
 Status = Literal["new", "kept", "damaged", "unchecked"]
 
@@ -45,6 +46,7 @@ class DirectionReport:
 @dataclass(frozen=True)
 class Report:
     directions: tuple[DirectionReport, ...]
+    drift_limit: float
 
     def having(self, status: Status) -> list[str]:
         return [entry.direction for entry in self.directions if entry.status == status]
@@ -73,13 +75,16 @@ class Report:
                     *(entry[key] and Scores(**entry[key]) for key in ("before", "after")),
                 )
                 for entry in stored["directions"]
-            )
+            ),
+            stored["drift_limit"],
         )
 
 
-def judge(checks: tuple[Check, ...], before: Scores | None, after: Scores | None) -> Status:
+def judge(
+    checks: tuple[Check, ...], before: Scores | None, after: Scores | None, drift_limit: float
+) -> Status:
     """The status of an old direction."""
-    signs = [check.drift > DAMAGE_DRIFT for check in checks]
+    signs = [check.drift > drift_limit for check in checks]
     if before and after:
         signs.append(before.bleu - after.bleu > DAMAGE_BLEU)
     return "damaged" if any(signs) else "kept" if signs else "unchecked"

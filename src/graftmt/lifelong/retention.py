@@ -6,7 +6,14 @@ from dataclasses import dataclass
 from graftmt.decoding.engine import Engine
 from graftmt.decoding.translator import Translator
 from graftmt.evaluation.forced import LONGEST_EXAMPLE, Probe, drift_probe
-from graftmt.evaluation.report import Check, DirectionReport, Report, judge
+from graftmt.evaluation.report import (
+    HOME_DAMAGE_DRIFT,
+    PRETRAINED_DAMAGE_DRIFT,
+    Check,
+    DirectionReport,
+    Report,
+    judge,
+)
 from graftmt.evaluation.scores import score_model, score_texts
 from graftmt.languages import Direction
 from graftmt.lifelong.teacher import Teacher
@@ -63,6 +70,7 @@ def retention_report(
 ) -> Report:
     """Every direction of the student, before and after."""
     searcher, predictor = Engine.fast(student, run.device), Engine.as_trained(student, run.device)
+    drift_limit = PRETRAINED_DAMAGE_DRIFT if student.pretrained else HOME_DAMAGE_DRIFT
     entries = []
     for direction in student.directions:
         pairs = references.get(direction)
@@ -72,6 +80,6 @@ def retention_report(
             continue
         before = score_model(Translator(teacher.searcher), direction, pairs) if pairs else None
         checks = tuple(baseline.compare(searcher, predictor) for baseline in old[direction])
-        status = judge(checks, before, after)
+        status = judge(checks, before, after, drift_limit)
         entries.append(DirectionReport(str(direction), status, checks, before, after))
-    return Report(tuple(entries))
+    return Report(tuple(entries), drift_limit)
