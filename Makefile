@@ -24,7 +24,9 @@ test: .venv/.dev-installed
 	$(BIN)/lint-imports
 	$(BIN)/pytest
 
+# Status 1 means that the report shows damage. The translations are worth seeing all the same.
 demo: install
 	$(BIN)/python examples/demo_catalogs.py $(DEMO)
-	$(BIN)/graftmt add google-t5/t5-small --data en:it=$(DEMO)/italian.tsv --out $(DEMO)/model --minutes 8
+	$(BIN)/graftmt add google-t5/t5-small --data en:it=$(DEMO)/italian.tsv --out $(DEMO)/model \
+		--minutes 8 || test $$? = 1
 	$(BIN)/python examples/demo_translations.py $(DEMO)/model

@@ -14,6 +14,8 @@ from graftmt.training.loop import Lesson
 from graftmt.training.objectives import Distilled, Supervised
 
 REPLAY_SHARE = 0.4  # Tokens that `distill` replays for each new one, however many directions.
+# A small corpus has small batches, whose share would be too little to hold a pretrained model.
+_LEAST_PRETRAINED_REPLAY = 450
 DISTILLATION_WEIGHT = 8.0
 VISITS = 2
 # A pretrained model has most to lose outside the corpus's domain. A home-trained one usually knows
@@ -67,8 +69,9 @@ def distill(rehearsal: Rehearsal) -> list[Lesson]:
     domain; the corpus's own sentences stop the model from telling its tasks apart by domain.
     """
     replay = Replay(Search(beam=1), distributions=True, visits=VISITS)
-    tokens = round(REPLAY_SHARE * rehearsal.new_tokens)
-    turns = _PRETRAINED_TURNS if rehearsal.teacher.model.pretrained else _HOME_TURNS
+    tokens, turns = round(REPLAY_SHARE * rehearsal.new_tokens), _HOME_TURNS
+    if rehearsal.teacher.model.pretrained:
+        tokens, turns = max(tokens, _LEAST_PRETRAINED_REPLAY), _PRETRAINED_TURNS
     each = [rehearsal.streams(replay, old, tokens, turns) for old in rehearsal.material]
     streams = [stream for row in zip_longest(*each) for stream in row if stream]
     return [Lesson(_in_turn(streams), Distilled(DISTILLATION_WEIGHT))] if streams else []
