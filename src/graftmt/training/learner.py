@@ -38,7 +38,8 @@ class Learner:
         self._vocabulary, self._seed = model.vocabulary, seed
         targets = np.sum([each.targets.counts(len(model.vocabulary)) for each in examples], axis=0)
         self._trained_rows = trained_rows(model, old_rows, targets)
-        self.recipe = recipe_for(model, [each.direction for each in examples])
+        batch_tokens = sum(each.batch_tokens for each in examples)
+        self.recipe = recipe_for(model, [each.direction for each in examples], batch_tokens)
         self.network = model.network.converted(device, fast_dtype(device), copy=True)
         self.optimizer = Optimizer(
             model.network, self.network, self.recipe, self._trained_rows, old_rows

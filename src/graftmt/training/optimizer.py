@@ -60,7 +60,9 @@ class Optimizer:
         ]
         self._fresh = True  # Whether the gradients hold nothing yet for the next step.
         self._orthogonal = len(orthogonal)
-        self._muon = Muon(self.masters[: self._orthogonal], working.embedding.dtype)
+        self._muon = Muon(
+            self.masters[: self._orthogonal], working.embedding.dtype, recipe.muon_rows
+        )
         self._adam_groups: dict[tuple[float, float], list[int]] = defaultdict(list)
         self._moments: dict[int, Tensor] = {}
         for index in range(self._orthogonal, len(self._slots)):

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from graftmt.languages import Direction
 from graftmt.models.model import Model
 
+_FEWEST_MUON_ROWS = 128
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -21,6 +23,7 @@ class Recipe:
     dropout: tuple[float, float]  # At the start, and once the data has been seen many times.
     dropout_epochs: float
     encoder_factor: float = 1.0  # On the encoder's rate.
+    muon_rows: int = _FEWEST_MUON_ROWS
 
     def settling(self, step: int, steps_per_epoch: float) -> float:
         """A factor on the rate. A pretrained model learns most at first, and later strays."""
@@ -34,7 +37,7 @@ class Recipe:
         return round(rate * 40) / 40  # Each rate needs a pool of masks.
 
 
-def recipe_for(model: Model, taught: Collection[Direction]) -> Recipe:
+def recipe_for(model: Model, taught: Collection[Direction], batch_tokens: int) -> Recipe:
     if model.pretrained:
         # An encoder that already reads the source has little to learn, and does half the damage.
         read = {old.source for old in model.directions if old not in taught}
@@ -42,7 +45,9 @@ def recipe_for(model: Model, taught: Collection[Direction]) -> Recipe:
         # T5's weights differ in size by a factor of 500, so no one absolute rate suits them all.
         return Recipe(0.0015, 0.02, True, 0.0, 20, (0.0, 0.1), 4, encoder)
     rate = 0.006 * (128 / model.network.shape.width) ** 0.5
-    return Recipe(rate, rate, False, 0.1, 60, (0.0, 0.25), 20)
+    # Each row of Muon's blocks costs as much as 3 tokens, so whole matrices need a large batch.
+    rows = 2 ** int(math.log2(max(batch_tokens / 10, _FEWEST_MUON_ROWS)))
+    return Recipe(rate, rate, False, 0.1, 60, (0.0, 0.25), 20, muon_rows=rows)
 
 
 def trained_rows(model: Model, old_rows: int, targets: NDArray[np.int64]) -> NDArray[np.bool_]:
