@@ -26,6 +26,7 @@ from graftmt.settings import Search
 
 NEW, TASK = "en:cs", "captions/task-cs"
 OLD = ["en:de", "en:fr", "en:ro"]
+# Untuned: a fair ratio needs runs that end at equal BLEU, new and old, on dev.
 OUR_STEPS = 160
 # One pass over the joined corpus, so that none of the teacher's work is wasted.
 RECIPE = {"steps": 620, "batch_tokens": 1_200, "rate": 1e-3, "dropout": 0.0}

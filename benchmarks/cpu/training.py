@@ -28,7 +28,7 @@ PEERS = {
     "transformers": {"bfloat16": BFLOAT16, "attention": "eager"},
     "eole": {"bfloat16": BFLOAT16},
 }
-# The shortest runs found, on dev, that reach 30 BLEU.
+# Untuned: a fair ratio needs each side's shortest run that reaches 30 BLEU on dev.
 OUR_STEPS = 500
 PEER, PEER_RUN = "eole", {"steps": 1000, "batch_tokens": 2000, "rate": 0.004, "dropout": 0.1}
 

@@ -131,7 +131,7 @@ def sorted_batches(pairs: list[tuple[Rows, Rows]], tokens: int):
             batches[-1].append(pair)
             size += len(pair[1]) + 1
         draws.shuffle(batches)
-        yield from (zip(*batch, strict=True) for batch in batches)
+        yield from (tuple(zip(*batch, strict=True)) for batch in batches)
 
 
 def padded(sentences: list[Rows], value: int) -> torch.Tensor:
