@@ -30,7 +30,7 @@ OLD = ["en:de", "en:fr", "en:ro"]
 OUR_STEPS = 160
 # One pass over the joined corpus, so that none of the teacher's work is wasted.
 RECIPE = {"steps": 620, "batch_tokens": 1_200, "rate": 1e-3, "dropout": 0.0}
-TINY_STEPS = 400
+OLD_MODEL_STEPS, TINY_STEPS = 500, 400
 
 
 def bleu(bench: Bench, model: Model, direction: str, prefix: str) -> float:
@@ -100,7 +100,8 @@ def _cost_rows(bench: Bench) -> Iterator[str]:
     data = bench.made("eight", partial(_write_eight_languages, bench))
     old = [f"en:{path.suffix[1:]}" for path in sorted(data.glob("test.q*"))]
     specs = [f"{each}={data}/train" for each in old]
-    bench.run("graftmt", "call", function="train", data=specs, steps=500, out=data / "model")
+    job = {"data": specs, "steps": OLD_MODEL_STEPS, "out": data / "model"}
+    bench.run("graftmt", "call", function="train", **job)
     own = replace(bench, data=data)
     for count in 1, 3, 8:
         base = bench.made(f"eight-{count}", partial(_keep_directions, data / "model", old[:count]))

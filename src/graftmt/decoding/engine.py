@@ -27,8 +27,8 @@ from graftmt.network.workers import side_by_side, worker_count
 from graftmt.settings import Search
 from graftmt.vocabulary.table import Ids, Vocabulary
 
-# Source tokens in a batch, counted once for each hypothesis.
-_CPU_BATCH, _GPU_BATCH = 12_288, 131_072
+# Source tokens in a batch, counted once for each hypothesis. A CPU's are counted by their width.
+_CPU_BATCH, _GPU_BATCH = 12_288 * 512, 131_072
 _LEAST_CPU_COPIES = 4  # The encoder slows down once its activations outgrow the cache.
 _SMALLEST_SHARED_BATCH = 256
 _PRUNING_MARGIN = 1.5  # Nats.
@@ -135,8 +135,9 @@ class Engine:
     ) -> Iterator[tuple[Indices, _Result]]:
         """Batches in which each token counts `copies` times, and what `work` makes of them."""
         workers = worker_count(self.network.device)
-        on_cpu = self.network.device.type == "cpu"
-        tokens = _CPU_BATCH // max(copies, _LEAST_CPU_COPIES) if on_cpu else _GPU_BATCH // copies
+        tokens = _GPU_BATCH // copies
+        if self.network.device.type == "cpu":
+            tokens = _CPU_BATCH // self.network.shape.width // max(copies, _LEAST_CPU_COPIES)
         if workers > 1:
             tokens = min(tokens, max(int(1.3 * lengths.sum() / workers), _SMALLEST_SHARED_BATCH))
         batches = batches_by_length(lengths, tokens)

@@ -11,6 +11,7 @@ from graftmt import ranks
 from graftmt.errors import GraftError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # From glibc's malloc.h.
+_GLIBC = platform.libc_ver()[0] == "glibc"
 
 
 def pick_device(name: str | None) -> torch.device:
@@ -44,10 +45,16 @@ def send(tensor: Tensor, device: torch.device) -> Tensor:
     return tensor if device.type == "cpu" else tensor.pin_memory().to(device, non_blocking=True)
 
 
+def release_freed_memory() -> None:
+    """Give back what other threads have freed, which glibc would keep for them alone."""
+    if _GLIBC:
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 @cache
 def _keep_freed_memory() -> None:
     """Stop glibc from returning each large tensor to the system, to fault it in again next step."""
-    if platform.libc_ver()[0] == "glibc":
+    if _GLIBC:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_MAX, 0)
         mallopt(_M_TRIM_THRESHOLD, 1 << 30)

@@ -40,7 +40,7 @@ class Labels:
         writable = logits[:, self.intruders :]  # Not its `mean`, which copies it to float32.
         lead = logits.gather(1, right) - writable.sum(1, keepdim=True) / writable.shape[1]
         loss = (self.smoothing * lead.float() - (chances + _TINY).log()).sum()
-        gradient.scatter_(1, right, (chances - (1 - self.smoothing)).to(gradient.dtype))
+        _put(gradient, right, chances - (1 - self.smoothing))
         gradient[:, self.intruders :].sub_(self.smoothing / writable.shape[1])
         return loss, gradient
 
@@ -65,10 +65,11 @@ class Distributions:
         wanted_tail = (1 - wanted.sum(1, keepdim=True)).clamp(min=0)
         gradient = logits.softmax(1)
         given = gradient.gather(1, top).float()
-        tail = gradient.scatter_(1, top, 0.0)[:, self.intruders :]
+        _put(gradient, top, torch.zeros_like(given))
+        tail = gradient[:, self.intruders :]
         given_tail = tail.sum(1, keepdim=True).float()
         tail *= (1 - wanted_tail / (given_tail + _TINY)).to(tail.dtype)
-        gradient.scatter_(1, top, (given - wanted).to(gradient.dtype))
+        _put(gradient, top, given - wanted)
         return _divergence(wanted, given) + _divergence(wanted_tail, given_tail), gradient
 
 
@@ -108,6 +109,12 @@ class _ChunkedLoss(torch.autograd.Function):
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, Tensor, None, None]:
         by_states, by_rows = ctx.saved_tensors
         return by_states * upstream[0], by_rows * upstream[0], None, None
+
+
+def _put(table: Tensor, columns: Tensor, values: Tensor) -> None:
+    """`scatter_` along rows, which on a CPU would copy a bfloat16 table to float32 and back."""
+    rows = torch.arange(len(table), device=table.device)[:, None]
+    table[rows, columns] = values.to(table.dtype)
 
 
 def _divergence(wanted: Tensor, given: Tensor) -> Tensor:

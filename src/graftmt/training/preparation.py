@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from graftmt.errors import GraftError
 from graftmt.evaluation.forced import LONGEST_EXAMPLE
+from graftmt.network.devices import release_freed_memory
 from graftmt.progress import say
 from graftmt.training.batches import Examples
 from graftmt.training.sequences import Sequences
@@ -41,6 +42,7 @@ def prepare(
         save_vocabulary(vocabulary, folder)
 
     folder = workspace.once("prepared", write)
+    release_freed_memory()
     examples = []
     for number, task in enumerate(tasks):
         sources, targets = map(Sequences.open, _stems(folder, number))
