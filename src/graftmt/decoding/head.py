@@ -52,9 +52,8 @@ class Head:
         if scales is not None:
             # Each other block counts by its peak alone, which moves a score by about 0.01.
             others = peaks.scatter_(1, chosen, -torch.inf)
-            inside = (
-                torch.cat([inside, others], 1).mul_(scales).log_softmax(1)[:, : inside.shape[1]]
-            )
+            normalised = torch.cat([inside, others], 1).mul_(scales).log_softmax(1)
+            inside = normalised[:, : inside.shape[1]]
         top, places = inside.topk(count)
         columns = places // chosen.shape[1] * number + chosen.gather(1, places % chosen.shape[1])
         return top, columns

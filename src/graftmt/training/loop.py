@@ -117,9 +117,10 @@ class Trainer:
         return self._result()
 
     def _update(self, batches: Sequence[Batch], objectives: Sequence[Objective]) -> None:
-        step, recipe, epoch = self._standing.step, self._learner.recipe, self._steps_per_epoch
-        rate_factor = self._schedule.rate_factor(self._standing) * recipe.settling(step, epoch)
-        dropout = recipe.dropout_at(step / epoch)
+        step, recipe = self._standing.step, self._learner.recipe
+        settling = recipe.settling(step, self._steps_per_epoch)
+        rate_factor = self._schedule.rate_factor(self._standing) * settling
+        dropout = recipe.dropout_at(step / self._steps_per_epoch)
         self._learner.update(
             step, list(zip(batches, objectives, strict=True)), rate_factor, dropout
         )
