@@ -35,7 +35,9 @@ class Workload:
             languages=dict.fromkeys(PAIR, Language("none", (FIRST_WORD - 1,))),
             routes={PAIR: Route(self.rows, writable, 1.0)},
         )
-        return Model(Transformer.random(self.architecture, self.rows, 0), vocabulary, self.family)
+        network = Transformer.random(self.architecture, self.rows, 0)
+        network.embedding.data *= 0.1  # At full size, it would repeat its input with certainty.
+        return Model(network, vocabulary, self.family)
 
     def theirs(self) -> M2M100ForConditionalGeneration:
         shape = self.architecture
