@@ -80,14 +80,14 @@ def test_the_optimiser_is_clipped_adamw_on_whole_batches_and_trained_rows_alone(
 
 def test_muon_steps_as_torchs_does():
     torch.manual_seed(0)
-    theirs = [torch.nn.Parameter(torch.zeros(shape)) for shape in [(16, 48), (48, 16), (16, 48)]]
+    theirs = [torch.nn.Parameter(torch.zeros(shape)) for shape in [(16, 48), (16, 16), (16, 48)]]
     ours = [torch.zeros_like(weight) for weight in theirs]
     muon = Muon(ours, torch.float32, rows=16)
-    reference = torch.optim.Muon(theirs, lr=0.1, weight_decay=0.1, adjust_lr_fn="match_rms_adamw")
+    reference = torch.optim.Muon(theirs, 0.1, 0.1, momentum=0.9, adjust_lr_fn="match_rms_adamw")
     for _ in range(3):
         for weight in theirs:
             weight.grad = torch.randn_like(weight)
-        muon.step([weight.grad.clone() for weight in theirs], 0.1, 0.1)
+        muon.step([2 * weight.grad for weight in theirs], torch.tensor(2.0), 0.1, 0.1)
         reference.step()
     for mine, other in zip(ours, theirs, strict=True):
         assert (mine - other).norm() / other.norm() < 0.05  # torch's works in bfloat16.
@@ -95,10 +95,10 @@ def test_muon_steps_as_torchs_does():
 
 def test_muon_treats_each_block_as_a_matrix_of_its_own():
     gradient = torch.randn(48, 16, generator=torch.Generator().manual_seed(0))
-    whole, halves = torch.zeros(48, 16), [torch.zeros(48, 8), torch.zeros(48, 8)]
-    Muon([whole], torch.float32, rows=8).step([gradient], 0.1, 0.0)
-    Muon(halves, torch.float32, rows=16).step(gradient.chunk(2, 1), 0.1, 0.0)
-    torch.testing.assert_close(whole, torch.cat(halves, 1))
+    whole, blocks = torch.zeros(48, 16), [torch.zeros(8, 16) for _ in range(6)]
+    Muon([whole], torch.float32, rows=8).step([gradient.clone()], torch.tensor(1.0), 0.1, 0.0)
+    Muon(blocks, torch.float32, rows=16).step(gradient.chunk(6), torch.tensor(1.0), 0.1, 0.0)
+    torch.testing.assert_close(whole, torch.cat(blocks))
 
 
 def test_a_budget_warms_up_holds_and_decays_to_zero():

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -9,6 +10,7 @@ from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from graftmt.network.architecture import Architecture
+from graftmt.network.heads import Heads
 from graftmt.network.layout import FEWEST_COLUMNS, Layout
 
 # From a layer's projections, queries first, [N, parts * H * W], to the mixed values [N, H * W].
@@ -17,11 +19,11 @@ Mixer = Callable[[Tensor], Tensor]
 # Not cuDNN's, which plans anew for each shape, and sentences come in all of them.
 _GPU_KERNELS = [SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
-warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta", module=__name__)
+warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)", module=__name__)
 
 
-def attention_dtype(like: Tensor) -> torch.dtype:
-    """A CPU multiplies attention's many small matrices fastest in float32."""
+def bias_dtype(like: Tensor) -> torch.dtype:
+    """A CPU's softmax over short rows is three times as fast in float32."""
     return like.dtype if like.is_cuda else torch.float32
 
 
@@ -32,33 +34,28 @@ class Grid:
     """
 
     def __init__(self, shape: Architecture, layout: Layout, bias: Tensor) -> None:
-        self._shape, self._layout, self._bias = shape, layout, bias
-
-    def heads(self, rows: Tensor) -> Tensor:
-        return split_heads(self._shape, rows, self._layout)
+        self.heads, self._scale, self._bias = Heads(shape, layout), shape.attention_scale, bias
 
     def within(self, projected: Tensor) -> Tensor:
         """The mixer of self-attention."""
-        queries, keys, values = self.heads(projected).unbind()
-        return self.mix(queries, keys, values, projected.dtype)
+        return self.mix(*self.heads.split(projected).unbind())
 
     def across(self, keys_values: Tensor) -> Mixer:
         """The mixer that reads other keys and values [2, B, H, S, W]."""
         keys, values = keys_values.unbind()
-        return lambda rows: self.mix(self.heads(rows).squeeze(0), keys, values, rows.dtype)
+        return lambda rows: self.mix(self.heads.split(rows).squeeze(0), keys, values)
 
-    def mix(self, queries: Tensor, keys: Tensor, values: Tensor, dtype: torch.dtype) -> Tensor:
-        scale = self._shape.attention_scale
+    def mix(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         if queries.is_cuda:
             with sdpa_kernel(_GPU_KERNELS):
                 mixed = functional.scaled_dot_product_attention(
-                    queries, keys, values, self._bias, scale=scale
-                ).transpose(1, 2)
+                    queries, keys, values, self._bias, scale=self._scale
+                )
         else:  # The CPU's fused kernel is slower at the length of a sentence.
-            weights = torch.add(self._bias, queries @ keys.mT, alpha=scale).softmax(-1)
-            mixed = (weights @ values).transpose(1, 2)
-            mixed = mixed.to(dtype, memory_format=torch.contiguous_format)
-        return self._layout.rows(mixed.flatten(2))
+            scores = _Scores.apply(queries, keys)  # type: ignore[no-untyped-call]
+            weights = torch.add(self._bias, scores, alpha=self._scale).softmax(-1)
+            mixed = weights.to(values.dtype) @ values
+        return self.heads.merge(mixed)
 
 
 class Lists:
@@ -100,10 +97,15 @@ class Lists:
         return mixed.view(queries.shape).to(queries.dtype)
 
 
-def split_heads(shape: Architecture, rows: Tensor, layout: Layout) -> Tensor:
-    """[N, parts * H * W] to [parts, B, H, L, W]."""
-    heads = torch.unflatten(layout.grid(rows), 2, (-1, shape.heads, shape.head_width))
-    heads = heads.permute(2, 0, 3, 1, 4)
-    if rows.is_cuda:
-        return heads
-    return heads.to(torch.float32, memory_format=torch.contiguous_format, copy=True)
+class _Scores(torch.autograd.Function):
+    """`queries @ keys.mT`. Autograd's own would give the keys' gradient transposed in memory."""
+
+    @staticmethod
+    def forward(ctx: Any, queries: Tensor, keys: Tensor) -> Tensor:
+        ctx.save_for_backward(queries, keys)
+        return queries @ keys.mT
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, Tensor]:
+        queries, keys = ctx.saved_tensors
+        return upstream[0] @ keys, upstream[0].mT @ queries

@@ -12,7 +12,8 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from graftmt.network.attention import Grid, Lists, Mixer, split_heads
+from graftmt.network.attention import Grid, Lists, Mixer
+from graftmt.network.heads import Heads
 from graftmt.network.layout import Layout, Tokens
 from graftmt.network.transformer import Memory, Transformer
 
@@ -110,9 +111,9 @@ class MaskDecoder(IncrementalDecoder):
 
     def __init__(self, network: Transformer, memory: Memory, beam: int) -> None:
         super().__init__(network, memory, beam)
-        self._sources = [
-            split_heads(network.shape, rows, memory.layout) for rows in network.keys_values(memory)
-        ]
+        self._sources = list(
+            map(Heads(network.shape, memory.layout).split, network.keys_values(memory))
+        )
         self._source_bias = memory.bias
         self._caches = [each[:, :, :, :0] for each in self._sources]
 
@@ -135,9 +136,9 @@ class MaskDecoder(IncrementalDecoder):
         source = Grid(shape, layout, self._source_bias)
 
         def remember(cache: Tensor, projected: Tensor) -> Tensor:
-            heads = past.heads(projected)
+            heads = past.heads.split(projected)
             keys, values = cache.index_copy_(3, places, heads[1:])
-            return past.mix(heads[0], keys, values, projected.dtype)
+            return past.mix(heads[0], keys, values)
 
         for cache, table in zip(self._caches, self._sources, strict=True):
             yield partial(remember, cache), source.across(table)

@@ -10,8 +10,9 @@ from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 from graftmt.network.architecture import Architecture
-from graftmt.network.attention import Grid, Mixer, attention_dtype, split_heads
+from graftmt.network.attention import Grid, Mixer, bias_dtype
 from graftmt.network.dropout import NO_DROPOUT, Dropout
+from graftmt.network.heads import Heads
 from graftmt.network.layers import CrossAttention, DecoderLayer, EncoderLayer, Linear, make_norm
 from graftmt.network.layout import Layout, Tokens
 from graftmt.network.positions import relative_buckets, sinusoids
@@ -117,7 +118,7 @@ class Transformer(nn.Module):
 
     def encode(self, embedded: Tensor, layout: Layout, dropout: Dropout = NO_DROPOUT) -> Memory:
         """Read a source's embeddings [N, D], which need not be those of single pieces."""
-        positions, dtype = layout.columns, attention_dtype(embedded)
+        positions, dtype = layout.columns, bias_dtype(embedded)
         padding = torch.where(layout.real, 0.0, -math.inf).to(dtype)[:, None, None]
         bias = self.encoder.position_bias(positions, positions, dtype) + padding
         mix = Grid(self.shape, layout, bias).within
@@ -154,7 +155,7 @@ class Transformer(nn.Module):
         shape, layout, positions = self.shape, inputs.layout, inputs.layout.columns
         causal = self.decoder.position_bias(positions, positions, memory.bias.dtype)
         past, across = Grid(shape, layout, causal).within, Grid(shape, layout, memory.bias).across
-        sources = (split_heads(shape, rows, memory.layout) for rows in self.keys_values(memory))
+        sources = map(Heads(shape, memory.layout).split, self.keys_values(memory))
         return self.decode(inputs, positions, ((past, across(each)) for each in sources), dropout)
 
     def _run(self, layer: nn.Module, name: object, dropout: Dropout, *inputs: object) -> Tensor:

@@ -111,9 +111,9 @@ class Optimizer:
         ranks.add_up(self._gradient)
         norm: Tensor = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(self._gradients)))
         excess = (norm / _LARGEST_GRADIENT_NORM).clamp(min=1.0)
-        if matrices := self._gradients[: self._orthogonal]:
-            torch._foreach_div_(matrices, excess)
-            self._muon.step(matrices, self._recipe.rate * rate_factor, self._recipe.weight_decay)
+        self._muon.step(
+            self._gradients, excess, self._recipe.rate * rate_factor, self._recipe.weight_decay
+        )
         self._steps += 1
         for (rate, decay), group in self._adam_groups.items():
             # The kernel behind torch.optim.AdamW, whose first use imports the whole compiler.
