@@ -117,7 +117,7 @@ def forced_logits(model, encoder_inputs, decoder_inputs):
     inputs = Tokens.of(decoder_inputs, CPU)
     with torch.no_grad():
         states = model.network(Tokens.of(encoder_inputs, CPU), inputs)
-        return states[: inputs.layout.count] @ model.network.output_table.T
+        return states[: inputs.layout.real.sum()] @ model.network.output_table.T
 
 
 def their_logits(oracle, encoder_inputs, decoder_inputs):

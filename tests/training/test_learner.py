@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pytest
 import torch
-from support import CPU, PAIR, random_model, random_sentences, toy_corpus
+from support import CPU, PAIR, STOCK, T5_LIKE, random_model, random_sentences, toy_corpus
 
 from graftmt.errors import GraftError
 from graftmt.models.loading import open_model
@@ -71,6 +71,22 @@ def test_recomputing_activations_meets_the_same_dropout_masks():
     plain = gradient(Supervised(), dropout=0.3)
     assert torch.equal(gradient(Supervised(), dropout=0.3, recomputes=True), plain)
     assert not torch.allclose(gradient(Supervised()), plain, atol=1e-3)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no GPU.")
+@pytest.mark.parametrize("shape", [STOCK, T5_LIKE])
+def test_replayed_graphs_give_the_gradients_that_a_cpu_finds(shape):
+    model = random_model(shape, words=400)
+    examples = Examples(PAIR, *(Sequences.of(random_sentences(model, 600, n)) for n in (1, 2)))
+    learners = [Learner(model, [examples], 0, 1, torch.device(name)) for name in ("cpu", "cuda")]
+    for step in range(10):
+        batches = [
+            (Batch(examples, np.arange(n, 600, 20)), Supervised()) for n in (step, 10 + step)
+        ]
+        for learner in learners:
+            learner.update(step, batches, 0.0, 0.0)
+        expected, found = (learner.optimizer._gradient.cpu() for learner in learners)
+        torch.testing.assert_close(found, expected, rtol=1e-2, atol=1e-5)
 
 
 def test_two_ranks_add_a_language_as_one_does(toy_model, tmp_path):

@@ -24,10 +24,21 @@ def examples_for(model, count):
     return Examples(PAIR, *(Sequences.of(random_sentences(model, count, seed)) for seed in (1, 2)))
 
 
-def gradients_of(model, network, batch):
+def gradients_of(model, network, batch, roomy=False):
     everything = np.ones(len(model.vocabulary), bool)
-    student = Student(network, model.vocabulary, everything, NO_DROPOUT, seeded(0))
-    return torch.autograd.grad(Supervised()(student, batch) / 100, list(network.parameters()))
+    exercise = Supervised()(Student(model.vocabulary, everything, seeded(0), roomy), batch)
+    return torch.autograd.grad(exercise.loss(network, NO_DROPOUT) / 100, list(network.parameters()))
+
+
+@pytest.mark.parametrize("count", [1, 5, 33])
+def test_padding_a_batch_to_a_room_changes_no_gradient(count):
+    model = random_model()
+    batch = Batch(examples_for(model, count), np.arange(count))
+    tight, roomy = (
+        [each.to_dense() for each in gradients_of(model, model.network, batch, roomy)]
+        for roomy in (False, True)
+    )
+    torch.testing.assert_close(roomy, tight)
 
 
 @pytest.mark.parametrize("count", [1, 7, 3000])
@@ -62,8 +73,8 @@ def test_the_optimiser_is_clipped_adamw_on_whole_batches_and_trained_rows_alone(
     ]
     reference = torch.optim.AdamW(groups, betas=(0.9, 0.98), eps=1e-12, weight_decay=0)
     for _ in range(3):
-        for part in batch.parts(60):
-            optimizer.accumulate(gradients_of(model, ours, part))
+        for number, part in enumerate(batch.parts(60)):
+            optimizer.accumulate(gradients_of(model, ours, part), first=number == 0)
         for weight, whole in zip(
             theirs.parameters(), gradients_of(model, ours, batch), strict=True
         ):

@@ -2,7 +2,10 @@
 
 import ctypes
 import platform
+from collections.abc import Callable
+from dataclasses import is_dataclass, replace
 from functools import cache
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -12,6 +15,8 @@ from graftmt.errors import GraftError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # From glibc's malloc.h.
 _GLIBC = platform.libc_ver()[0] == "glibc"
+
+_Value = TypeVar("_Value")
 
 
 def pick_device(name: str | None) -> torch.device:
@@ -40,9 +45,19 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-def send(tensor: Tensor, device: torch.device) -> Tensor:
-    """Copy from the host without waiting for the GPU's queue to drain."""
-    return tensor if device.type == "cpu" else tensor.pin_memory().to(device, non_blocking=True)
+def send(value: _Value, device: torch.device) -> _Value:
+    """Copy a value's tensors from the host, without waiting for the GPU's queue to drain."""
+    if device.type != "cpu":
+        value = map_tensors(lambda each: each.pin_memory().to(device, non_blocking=True), value)
+    return value
+
+
+def map_tensors(function: Callable[[Tensor], object], value: Any) -> Any:
+    """Apply `function` to a tensor, or to each one within nested dataclasses."""
+    if is_dataclass(value) and not isinstance(value, type):
+        parts = {name: map_tensors(function, part) for name, part in vars(value).items()}
+        return replace(value, **parts)
+    return function(value) if isinstance(value, Tensor) else value
 
 
 def release_freed_memory() -> None:

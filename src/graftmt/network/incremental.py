@@ -58,7 +58,7 @@ class ListDecoder(IncrementalDecoder):
         self._source_places = memory.layout.grid(torch.arange(len(memory.states)))
         self._source_lengths, self._source_bias = real.sum(1), memory.bias[:, 0]
         self._caches, self._used = [each[:, :, :0] for each in self._sources], 0
-        self._growth = memory.layout.count * min(beam, 2)  # About what a search needs.
+        self._growth = len(memory.states) * min(beam, 2)  # About what a search needs.
 
     def prepare(self, sentences: Tensor, steps: int) -> None:
         self._ancestry = self._ancestry[sentences]

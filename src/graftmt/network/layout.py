@@ -19,25 +19,22 @@ FEWEST_COLUMNS = 16  # On fewer than fill a vector register, a CPU's softmax is 
 class Layout:
     """Maps packed rows [N, ...] to their places in a padded grid [B, L, ...] and back.
 
-    The `count` real rows come first, in reading order. A few padding places follow as filler,
+    The real rows come first, in reading order. A few padding places follow as filler,
     because the CPU's matrix library compiles a kernel for each new number of rows.
     """
 
     real: Tensor  # [B, L], false at padding.
-    count: int
     places: Tensor | None = None  # [N], into the flattened grid. None: every place is a row.
 
     @classmethod
-    def packed(cls, real: Tensor) -> "Layout":
-        count = int(real.sum())
-        step = 1 << max(count.bit_length() - 6, 2)
+    def packed(cls, real: Tensor, rows: int | None = None) -> "Layout":
         places = real.flatten().logical_not().argsort(stable=True)
-        return cls(real, count, places[: -(-count // step) * step])
+        return cls(real, places[: rows or _rounded_up(int(real.sum()), bits=6)])
 
     @classmethod
     def dense(cls, real: Tensor) -> "Layout":
         """Computes on padding too, and so keeps its shape whichever places are real."""
-        return cls(real, real.numel())
+        return cls(real)
 
     @property
     def columns(self) -> Tensor:
@@ -53,9 +50,21 @@ class Layout:
             rows = blank.index_copy_(0, self.places, rows)
         return torch.unflatten(rows, 0, self.real.shape)
 
-    def to(self, device: torch.device) -> "Layout":
-        places = None if self.places is None else send(self.places, device)
-        return Layout(send(self.real, device), self.count, places)
+
+@dataclass(frozen=True)
+class Room:
+    """Sizes that are rounded up so coarsely that many batches share them, and one CUDA graph."""
+
+    sentences: int
+    length: int
+    rows: int
+
+    @classmethod
+    def around(cls, *sides: Sequence[Ids]) -> "Room":
+        sentences = _rounded_up(len(sides[0]), bits=1)
+        length = _rounded_up(max(FEWEST_COLUMNS, *(max(map(len, side)) for side in sides)), bits=1)
+        tokens = max(sum(map(len, side)) for side in sides) + sentences - len(sides[0])
+        return cls(sentences, length, _rounded_up(tokens, bits=3))
 
 
 @dataclass(frozen=True)
@@ -66,10 +75,21 @@ class Tokens:
     layout: Layout
 
     @classmethod
-    def of(cls, sentences: Sequence[Ids], device: torch.device) -> "Tokens":
+    def of(
+        cls, sentences: Sequence[Ids], device: torch.device, room: Room | None = None
+    ) -> "Tokens":
+        if room:  # Attention needs a token in each sentence.
+            sentences = [*sentences, *np.zeros((room.sentences - len(sentences), 1), np.int32)]
         lengths = np.array([len(sentence) for sentence in sentences])
-        real = np.arange(max(lengths.max(), FEWEST_COLUMNS)) < lengths[:, None]
+        longest = room.length if room else max(lengths.max(), FEWEST_COLUMNS)
+        real = np.arange(longest) < lengths[:, None]
         grid = np.zeros(real.shape, np.int64)
         grid[real] = np.concatenate(sentences)
-        layout = Layout.packed(torch.from_numpy(real))
-        return cls(send(layout.rows(torch.from_numpy(grid)), device), layout.to(device))
+        layout = Layout.packed(torch.from_numpy(real), room.rows if room else None)
+        return send(cls(layout.rows(torch.from_numpy(grid)), layout), device)
+
+
+def _rounded_up(count: int, bits: int) -> int:
+    """To a multiple of 4 with at most so many significant bits."""
+    step = 1 << max(count.bit_length() - bits, 2)
+    return -(-count // step) * step

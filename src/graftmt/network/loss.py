@@ -1,6 +1,6 @@
 """Losses over the output layer, which never hold all the logits at once.
 
-Losses are sums over tokens, in nats. The output layer's first `intruders` columns are pieces that
+Losses are in nats. The output layer's first `intruders` columns are pieces that
 the direction may not write: they take part in the softmax, and their target is zero.
 """
 
@@ -15,11 +15,8 @@ _TINY = 1e-30
 
 
 class Target(Protocol):
-    def __len__(self) -> int:
-        """The number of real tokens. Any further rows of the states are filler."""
-
     def loss_and_gradient(self, logits: Tensor, tokens: slice) -> tuple[Tensor, Tensor]:
-        """The loss of some tokens, and its gradient by their logits [tokens, columns]."""
+        """Some tokens' losses, and their gradient by the logits [tokens, columns]."""
 
 
 @dataclass(frozen=True)
@@ -30,16 +27,13 @@ class Labels:
     smoothing: float
     intruders: int
 
-    def __len__(self) -> int:
-        return len(self.columns)
-
     def loss_and_gradient(self, logits: Tensor, tokens: slice) -> tuple[Tensor, Tensor]:
         right = self.columns[tokens, None]
         gradient = logits.softmax(1)
         chances = gradient.gather(1, right).float()
         writable = logits[:, self.intruders :]  # Not its `mean`, which copies it to float32.
         lead = logits.gather(1, right) - writable.sum(1, keepdim=True) / writable.shape[1]
-        loss = (self.smoothing * lead.float() - (chances + _TINY).log()).sum()
+        loss = (self.smoothing * lead.float() - (chances + _TINY).log()).squeeze(1)
         _put(gradient, right, chances - (1 - self.smoothing))
         gradient[:, self.intruders :].sub_(self.smoothing / writable.shape[1])
         return loss, gradient
@@ -57,9 +51,6 @@ class Distributions:
     probabilities: Tensor  # [tokens, k]
     intruders: int
 
-    def __len__(self) -> int:
-        return len(self.columns)
-
     def loss_and_gradient(self, logits: Tensor, tokens: slice) -> tuple[Tensor, Tensor]:
         top, wanted = self.columns[tokens], self.probabilities[tokens]
         wanted_tail = (1 - wanted.sum(1, keepdim=True)).clamp(min=0)
@@ -73,9 +64,11 @@ class Distributions:
         return _divergence(wanted, given) + _divergence(wanted_tail, given_tail), gradient
 
 
-def output_loss(states: Tensor, trained: Tensor, frozen: Tensor, target: Target) -> Tensor:
-    """The loss of states [N, D] under the output rows `trained` and `frozen`, in that order."""
-    loss: Tensor = _ChunkedLoss.apply(states, trained, frozen, target)  # type: ignore[no-untyped-call]
+def output_loss(
+    states: Tensor, trained: Tensor, frozen: Tensor, target: Target, weights: Tensor
+) -> Tensor:
+    """The weighted loss of states [N, D] under the output rows `trained`, then `frozen`."""
+    loss: Tensor = _ChunkedLoss.apply(states, trained, frozen, target, weights)  # type: ignore[no-untyped-call]
     return loss
 
 
@@ -84,31 +77,26 @@ class _ChunkedLoss(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, states: Tensor, trained: Tensor, frozen: Tensor, target: Target
+        ctx: Any, states: Tensor, trained: Tensor, frozen: Tensor, target: Target, weights: Tensor
     ) -> Tensor:
         rows = torch.cat([trained, frozen]) if len(frozen) else trained
         size = max((_GPU_CHUNK if states.is_cuda else _CPU_CHUNK) // len(rows) // 64, 2) * 64
         total = states.new_zeros((), dtype=torch.float32)
-        by_states, by_rows = torch.zeros_like(states), torch.zeros_like(trained)
-        for start in range(0, len(target), size):
-            # Filler goes through the products too, which keeps their shapes few (see `Layout`).
-            chunk = states[start : start + size]
-            real = min(size, len(target) - start)
-            logits = chunk @ rows.T
-            loss, gradient = target.loss_and_gradient(logits[:real], slice(start, start + real))
-            if real < len(chunk):
-                logits[:real], logits[real:] = gradient, 0.0
-                gradient = logits
-            total += loss
-            torch.mm(gradient, rows, out=by_states[start : start + size])
-            by_rows.addmm_(gradient[:, : len(trained)].T, chunk)
-        ctx.save_for_backward(by_states, by_rows)
+        by_states, by_rows = torch.empty_like(states), torch.zeros_like(trained)
+        weighted = (states * weights[:, None]).to(states.dtype)
+        for start in range(0, len(states), size):
+            chunk = slice(start, start + size)
+            losses, gradient = target.loss_and_gradient(states[chunk] @ rows.T, chunk)
+            total += losses @ weights[chunk]
+            torch.mm(gradient, rows, out=by_states[chunk])
+            by_rows.addmm_(gradient[:, : len(trained)].T, weighted[chunk])
+        ctx.save_for_backward(by_states.mul_(weights[:, None]), by_rows)
         return total
 
     @staticmethod
-    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, Tensor, None, None]:
+    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, Tensor, None, None, None]:
         by_states, by_rows = ctx.saved_tensors
-        return by_states * upstream[0], by_rows * upstream[0], None, None
+        return by_states * upstream[0], by_rows * upstream[0], None, None, None
 
 
 def _put(table: Tensor, columns: Tensor, values: Tensor) -> None:
@@ -118,4 +106,4 @@ def _put(table: Tensor, columns: Tensor, values: Tensor) -> None:
 
 
 def _divergence(wanted: Tensor, given: Tensor) -> Tensor:
-    return (torch.xlogy(wanted, wanted) - wanted * (given + _TINY).log()).sum()
+    return (torch.xlogy(wanted, wanted) - wanted * (given + _TINY).log()).sum(1)

@@ -1,6 +1,6 @@
-"""An objective turns a batch into a loss. The loop never asks which one it has."""
+"""An objective turns a batch into an exercise, and the loop never asks which one it has."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -8,32 +8,53 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from graftmt.network.devices import send
-from graftmt.network.dropout import Dropout
-from graftmt.network.layout import Tokens
+from graftmt.network.dropout import NO_DROPOUT, Dropout
+from graftmt.network.layout import Room, Tokens
 from graftmt.network.loss import Distributions, Labels, Target, output_loss
 from graftmt.network.transformer import Transformer, look_up
 from graftmt.training.batches import Batch
-from graftmt.vocabulary.table import Ids, Vocabulary
+from graftmt.vocabulary.table import Vocabulary
 
 _INTRUDERS = 256
 _COLUMN_MULTIPLE = 16  # Matrix kernels want their sizes aligned.
+_HOST = torch.device("cpu")
 
 
 @dataclass(frozen=True)
 class Student:
-    """The network in training, as one update sees it."""
+    """The model in training, as one update sees it."""
 
-    network: Transformer
     vocabulary: Vocabulary
     trained_rows: NDArray[np.bool_]  # [V]
-    dropout: Dropout
     random: np.random.Generator
+    roomy: bool = False  # Whether a batch is padded to a `Room`.
+
+
+@dataclass(frozen=True)
+class Exercise:
+    """A batch as tensors. The host makes it, and the device needs nothing else for the loss."""
+
+    source: Tokens
+    inputs: Tokens
+    trained: Tensor  # The rows of the table that make the output layer, those that learn first.
+    frozen: Tensor
+    target: Target
+    weights: Tensor  # [N], of each token's loss. Zero for filler.
+    noisy: bool = True
+
+    def scaled(self, factor: float) -> "Exercise":
+        return replace(self, weights=self.weights * factor)
+
+    def loss(self, network: Transformer, dropout: Dropout) -> Tensor:
+        table = network.output_table
+        trained, frozen = look_up(table, self.trained), table.detach().index_select(0, self.frozen)
+        states = network(self.source, self.inputs, dropout if self.noisy else NO_DROPOUT)
+        return output_loss(states, trained, frozen, self.target, self.weights)
 
 
 class Objective(Protocol):
-    def __call__(self, student: Student, batch: Batch) -> Tensor:
-        """The batch's loss, in nats, summed over its target tokens."""
+    def __call__(self, student: Student, batch: Batch) -> Exercise:
+        """Its loss is in nats, summed over the batch's target tokens."""
 
 
 @dataclass(frozen=True)
@@ -42,11 +63,10 @@ class Supervised:
 
     smoothing: float = 0.1
 
-    def __call__(self, student: Student, batch: Batch) -> Tensor:
-        output = _OutputLayer(student, batch)
-        labels = student.vocabulary.labels(batch.examples.targets.select(batch.indices))
-        target = Labels(output.columns(labels), self.smoothing, output.intruders)
-        return output.loss(_states(student, batch, student.dropout), target)
+    def __call__(self, student: Student, batch: Batch) -> Exercise:
+        sheet = _Sheet(student, batch)
+        labels = sheet.filled(sheet.column_of[student.vocabulary.labels(sheet.targets)])
+        return sheet.exercise(Labels(labels, self.smoothing, sheet.intruders))
 
 
 @dataclass(frozen=True)
@@ -55,46 +75,48 @@ class Distilled:
 
     weight: float
 
-    def __call__(self, student: Student, batch: Batch) -> Tensor:
-        output, teacher = _OutputLayer(student, batch), batch.teacher()
-        probabilities = send(torch.from_numpy(teacher.probabilities), student.network.device)
-        target = Distributions(output.columns(teacher.rows), probabilities, output.intruders)
+    def __call__(self, student: Student, batch: Batch) -> Exercise:
+        sheet, teacher = _Sheet(student, batch), batch.teacher()
+        columns = sheet.filled(sheet.column_of[teacher.rows])
+        chances = sheet.filled(teacher.probabilities)
+        exercise = sheet.exercise(Distributions(columns, chances, sheet.intruders))
         # The teacher ran without dropout, and a student that equals it should feel no pull.
-        return self.weight * output.loss(_states(student, batch, Dropout(0.0)), target)
+        return replace(exercise.scaled(self.weight), noisy=False)
 
 
-class _OutputLayer:
-    """The rows that a direction may write, after a sample of those that it may not.
+class _Sheet:
+    """An exercise that lacks only its target.
 
-    Pushing those intruders down keeps the model right in runtimes that have no output mask.
+    Its output layer has the rows that the direction may write, after a sample of those that it may
+    not. Pushing those intruders down keeps the model right in runtimes that have no output mask.
     """
 
     def __init__(self, student: Student, batch: Batch) -> None:
-        self._network, size = student.network, len(student.vocabulary)
-        writable = student.vocabulary.routes[batch.examples.direction].writable
-        others = np.delete(np.arange(size), writable)
+        vocabulary, examples = student.vocabulary, batch.examples
+        self.targets = examples.targets.select(batch.indices)
+        sources = examples.sources.select(batch.indices)
+        sides = (
+            vocabulary.encoder_inputs(sources, examples.direction),
+            vocabulary.decoder_inputs(self.targets),
+        )
+        room = Room.around(*sides) if student.roomy else None
+        self._source, self._inputs = (Tokens.of(side, _HOST, room) for side in sides)
+        self._weights = self.filled(np.ones(batch.target_tokens, np.float32))
+
+        writable = vocabulary.routes[examples.direction].writable
+        others = np.delete(np.arange(len(vocabulary)), writable)
         self.intruders = min(len(others), _INTRUDERS + -len(writable) % _COLUMN_MULTIPLE)
         intruders = student.random.choice(others, self.intruders, replace=False)
-        trained = student.trained_rows[writable]
-        order = np.concatenate([intruders, writable[trained], writable[~trained]])
-        self._trained = self.intruders + int(trained.sum())
-        self._rows = send(torch.from_numpy(order), self._network.device)
-        self._column_of = np.empty(size, np.int64)
-        self._column_of[order] = np.arange(len(order))
+        learns = student.trained_rows[writable]
+        self._rows = np.concatenate([intruders, writable[learns]]), writable[~learns].astype(int)
+        self.column_of = np.empty(len(vocabulary), np.int64)
+        self.column_of[np.concatenate(self._rows)] = np.arange(self.intruders + len(writable))
 
-    def columns(self, rows: Ids) -> Tensor:
-        return send(torch.from_numpy(self._column_of[rows]), self._network.device)
+    def filled(self, values: np.ndarray) -> Tensor:
+        """A value for each target token, and then zeros for the filler."""
+        filler = np.zeros((len(self._inputs.ids) - len(values), *values.shape[1:]), values.dtype)
+        return torch.from_numpy(np.concatenate([values, filler]))
 
-    def loss(self, states: Tensor, target: Target) -> Tensor:
-        table = self._network.output_table
-        trained = look_up(table, self._rows[: self._trained])
-        frozen = table.detach().index_select(0, self._rows[self._trained :])
-        return output_loss(states, trained, frozen, target)
-
-
-def _states(student: Student, batch: Batch, dropout: Dropout) -> Tensor:
-    vocabulary, examples, device = student.vocabulary, batch.examples, student.network.device
-    sources = vocabulary.encoder_inputs(examples.sources.select(batch.indices), examples.direction)
-    inputs = vocabulary.decoder_inputs(examples.targets.select(batch.indices))
-    states: Tensor = student.network(Tokens.of(sources, device), Tokens.of(inputs, device), dropout)
-    return states
+    def exercise(self, target: Target) -> Exercise:
+        trained, frozen = map(torch.from_numpy, self._rows)
+        return Exercise(self._source, self._inputs, trained, frozen, target, self._weights)

@@ -58,7 +58,6 @@ class Optimizer:
             self._gradient[start : start + master.numel()].view_as(master)
             for start, master in zip(starts[:-1], self.masters, strict=True)
         ]
-        self._fresh = True  # Whether the gradients hold nothing yet for the next step.
         self._orthogonal = len(orthogonal)
         self._muon = Muon(
             self.masters[: self._orthogonal], working.embedding.dtype, recipe.muon_rows
@@ -76,8 +75,11 @@ class Optimizer:
         """Every tensor that a checkpoint must hold. Call `publish` after writing to them."""
         return [*self.masters, *self._muon.momenta, *self._moments.values(), self._steps]
 
-    def accumulate(self, gradients: Sequence[Tensor]) -> None:
-        """Add a micro-batch's gradients, given in the order of the working network's weights."""
+    def accumulate(self, gradients: Sequence[Tensor], first: bool) -> None:
+        """Add a micro-batch's gradients, given in the order of the working network's weights.
+
+        The `first` of an update replace what was there.
+        """
         by_name = dict(zip(self._working, gradients, strict=True))
         totals, additions = [], []
         for slot, total in zip(self._slots, self._gradients, strict=True):
@@ -89,25 +91,19 @@ class Optimizer:
             rows = gradient._indices()[0]
             places = torch.searchsorted(slot.rows, rows).clamp_(max=len(slot.rows) - 1)
             ours = (slot.rows[places] == rows)[:, None].float()
-            (total.zero_() if self._fresh else total).index_add_(
-                0, places, gradient._values() * ours
-            )
-        if self._fresh:
+            (total.zero_() if first else total).index_add_(0, places, gradient._values() * ours)
+        if first:
             torch._foreach_copy_(totals, additions)
         else:
             torch._foreach_add_(totals, additions)
-        self._fresh = False
 
-    def discard(self) -> None:
-        """Forget what has been accumulated."""
-        self._fresh = True
+    def abstain(self) -> None:
+        """Stands for `accumulate` where a batch is too small to give this rank a share."""
+        self._gradient.zero_()
 
     @torch.no_grad()
     def step(self, rate_factor: float) -> Tensor:
         """Apply the gradients that all the ranks have accumulated, and give their norm."""
-        if self._fresh:  # The batch was too small to give this rank a share.
-            self._gradient.zero_()
-        self._fresh = True
         ranks.add_up(self._gradient)
         norm: Tensor = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(self._gradients)))
         excess = (norm / _LARGEST_GRADIENT_NORM).clamp(min=1.0)
