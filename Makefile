@@ -4,7 +4,7 @@ DEMO := build/demo
 # The version that the project is developed on. Where no GPU build is wanted, it can be a CPU one.
 TORCH := torch==2.13.0
 
-.PHONY: install test demo
+.PHONY: install test demo bench
 
 install: .venv/.installed
 
@@ -30,3 +30,7 @@ demo: install
 	$(BIN)/graftmt add google-t5/t5-small --data en:it=$(DEMO)/italian.tsv --out $(DEMO)/model \
 		--minutes 8 || test $$? = 1
 	$(BIN)/python examples/demo_translations.py $(DEMO)/model
+
+# docs/performance.md says what DATA holds. SUITES may name some of the suites.
+bench: .venv/.dev-installed
+	$(BIN)/python benchmarks/cpu --data $(DATA) $(SUITES)

@@ -26,10 +26,10 @@ from graftmt.settings import Search
 
 NEW, TASK = "en:cs", "captions/task-cs"
 OLD = ["en:de", "en:fr", "en:ro"]
-# Untuned: a fair ratio needs runs that end at equal BLEU, new and old, on dev.
 OUR_STEPS = 160
 # One pass over the joined corpus, so that none of the teacher's work is wasted.
-RECIPE = {"steps": 620, "batch_tokens": 1_200, "rate": 1e-3, "dropout": 0.0}
+# Its rates are about graftmt's. With one rate of 1e-3, new rows hardly move and Czech gets 1 BLEU.
+RECIPE = {"steps": 620, "batch_tokens": 1_200, "rate": 5e-4, "new_row_rate": 0.4, "dropout": 0.0}
 OLD_MODEL_STEPS, TINY_STEPS = 500, 400
 
 
@@ -85,6 +85,7 @@ def recipe(bench: Bench, turn: int) -> tuple[Result, Model]:
             write_rows(folder / name, read_rows(new / name) + read_rows(new / replayed))
 
     job = {"corpus": bench.made("corpus-recipe", join), "shape": None, "out": out}
+    job["new_rows"] = len(open_model(new / "model").vocabulary) - len(open_model(T5).vocabulary)
     student = bench.run("transformers", "train", turn, **job, **RECIPE, **PEERS["transformers"])
     shutil.copy(hf_hub_download(T5, "tokenizer.json"), out)
     model = replace(open_model(new / "model"), network=open_model(out).network)
@@ -92,8 +93,8 @@ def recipe(bench: Bench, turn: int) -> tuple[Result, Model]:
 
 
 def distillation_cost(bench: Bench) -> None:
-    heading = "Old directions | `fine-tune`, s | `distill`, s | Ratio | Old BLEU: before / after"
-    table(heading, _cost_rows(bench))
+    heading = "Old directions | `fine-tune`, s | `distill`, s | Ratio"
+    table(f"{heading} | Old BLEU: before / after | Czech BLEU: each", _cost_rows(bench))
 
 
 def _cost_rows(bench: Bench) -> Iterator[str]:
@@ -113,10 +114,10 @@ def _cost_rows(bench: Bench) -> Iterator[str]:
 
         found = bench.in_turn({method: partial(add, method) for method in ("fine-tune", "distill")})
         plain, distilled = (each["training"] for each in found.values())
-        scores = " / ".join(
-            f"{mean(bleu(own, model, each, 'test') for each in old[:count]):.1f}"
-            for model in map(open_model, (base, Path(f"{base}-distill-0")))
-        )
+        models = [open_model(f"{base}{end}") for end in ("", "-fine-tune-0", "-distill-0")]
+        kept = [mean(bleu(own, m, each, "test") for each in old[:count]) for m in models[::2]]
+        new = [bleu(bench, model, NEW, "captions/test") for model in models[1:]]
+        scores = " | ".join(f"{first:.1f} / {second:.1f}" for first, second in (kept, new))
         yield f"{count} | {plain:.0f} | {distilled:.0f} | {distilled / plain:.2f}x | {scores}"
 
 

@@ -28,9 +28,10 @@ PEERS = {
     "transformers": {"bfloat16": BFLOAT16, "attention": "eager"},
     "eole": {"bfloat16": BFLOAT16},
 }
-# Untuned: a fair ratio needs each side's shortest run that reaches 30 BLEU on dev.
-OUR_STEPS = 500
-PEER, PEER_RUN = "eole", {"steps": 1000, "batch_tokens": 2000, "rate": 0.004, "dropout": 0.1}
+# Each side's shortest run that reaches 30 BLEU on dev. docs/performance.md lists what was tried.
+OUR_STEPS = 270
+PEER = "transformers"  # The faster of the two with the tiny model.
+PEER_RUN = {"steps": 1250, "batch_tokens": 1000, "rate": 0.002, "dropout": 0.0}
 
 
 def corpus(bench: Bench, size: str) -> Path:
@@ -96,19 +97,19 @@ def time_to_quality(bench: Bench) -> None:
     table("To 30 BLEU | Steps | Seconds | Test BLEU | Ratio | Peak GB", _quality_rows(bench))
 
 
-def _our_run(bench: Bench, turn: int) -> Result:
-    out = bench.work / f"quick-{OUR_STEPS}-{turn}"
-    job = {"data": bench.spec(PAIR, TRAIN), "size": "tiny", "steps": OUR_STEPS, "out": out}
+def _our_run(bench: Bench, steps: int, turn: int) -> Result:
+    out = bench.work / f"quick-{steps}-{turn}"
+    job = {"data": bench.spec(PAIR, TRAIN), "size": "tiny", "steps": steps, "out": out}
     return bench.run("graftmt", "call", turn, function="train", **job) | {"model": out}
 
 
 def quick_model(bench: Bench) -> Path:
-    return _our_run(bench, 0)["model"]
+    return _our_run(bench, 500, 0)["model"]
 
 
 def _quality_rows(bench: Bench) -> Iterator[str]:
     def ours(turn: int) -> Result:
-        result = _our_run(bench, turn)
+        result = _our_run(bench, OUR_STEPS, turn)
         scores = graftmt.evaluate(result["model"], bench.spec(PAIR, "captions/test"))[0].scores
         return result | {"bleu": scores.bleu, "steps": OUR_STEPS}
 

@@ -47,8 +47,13 @@ def gradient(objective, dropout=0.0, recomputes=False):
     examples = Examples(PAIR, *(Sequences.of(random_sentences(model, 60, seed)) for seed in (1, 2)))
     learner = Learner(model, [examples], 0, 1, CPU)
     learner.network.recomputes = recomputes
-    learner.update(0, [(Batch(examples, np.arange(60)), objective)], 1.0, dropout)
-    return learner.optimizer._gradient
+    return gradient_of(learner, 0, [(Batch(examples, np.arange(60)), objective)], dropout)
+
+
+def gradient_of(learner, step, batches, dropout):
+    learner.optimizer.step = lambda _: 0.0  # A real step would overwrite the gradient.
+    learner.update(step, batches, 1.0, dropout)
+    return learner.optimizer._gradient.cpu()
 
 
 @pytest.fixture(autouse=True)
@@ -83,9 +88,7 @@ def test_replayed_graphs_give_the_gradients_that_a_cpu_finds(shape):
         batches = [
             (Batch(examples, np.arange(n, 600, 20)), Supervised()) for n in (step, 10 + step)
         ]
-        for learner in learners:
-            learner.update(step, batches, 0.0, 0.0)
-        expected, found = (learner.optimizer._gradient.cpu() for learner in learners)
+        expected, found = (gradient_of(learner, step, batches, 0.0) for learner in learners)
         torch.testing.assert_close(found, expected, rtol=1e-2, atol=1e-5)
 
 

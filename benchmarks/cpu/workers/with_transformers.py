@@ -50,7 +50,7 @@ def generate(network, sources: list[Rows], beam: int, longest: int = LONGEST_OUT
 def train(
     corpus: str, shape: dict | None, steps: int, batch_tokens: int, rate: float, bfloat16: bool,
     attention: str, dropout: float = 0.1, test: str | None = None, out: str | None = None,
-    twice: bool = False,
+    twice: bool = False, new_rows: int = 0, new_row_rate: float = 0.0,
 ):  # fmt: skip
     """Train M2M-100's architecture in `shape`, or else t5-small, with the corpus's own table."""
     torch.manual_seed(1)
@@ -80,7 +80,10 @@ def train(
             )
         loss.backward()
         torch.nn.utils.clip_grad_norm_(weights, 1.0, foreach=True)
+        new = network.get_input_embeddings().weight.data[len(table) - new_rows :]
+        before = new.clone()
         optimizer.step()
+        new.lerp_(before, 1 - new_row_rate / rate)  # An optimiser has one rate for a whole table.
         optimizer.zero_grad()
         schedule.step()
         watch.lap(sum(map(len, targets)) + len(targets))

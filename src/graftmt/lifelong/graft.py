@@ -13,6 +13,7 @@ from graftmt.lifelong.retention import baselines, retention_report
 from graftmt.lifelong.teacher import Teacher
 from graftmt.lifelong.texts import gather_material, languages_at_hand
 from graftmt.models.model import Model
+from graftmt.network.devices import release_freed_memory
 from graftmt.progress import say
 from graftmt.settings import MethodName, Search
 from graftmt.training.loop import Course, Run, Trainer
@@ -85,6 +86,8 @@ class Graft:
             lessons,
             [probe.first(-(-_SENTENCES_CHECKED_IN_TRAINING // len(probes))) for probe in probes],
         )
+        release_freed_memory()
         student = Trainer(base.grown(vocabulary, run.seed), course, run).train()
+        release_freed_memory()
         references = {task.direction: task.dev for task in self.tasks} | dict(self.references)
         return student, retention_report(teacher, student, old, references, run)

@@ -47,7 +47,7 @@ class Heads:
 
 
 def _gather(x: Tensor, there: Tensor, back: Tensor, real: Tensor | None = None) -> Tensor:
-    """`x[there]`, whose gradient is `upstream[back]`, and zero where `real` is."""
+    """`x[there]`, whose gradient is `upstream[back]`, times `real`."""
     gathered: Tensor = _Gather.apply(x, there, back, real)  # type: ignore[no-untyped-call]
     return gathered
 

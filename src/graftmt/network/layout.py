@@ -53,14 +53,25 @@ class Layout:
 
 @dataclass(frozen=True)
 class Room:
-    """Sizes that are rounded up so coarsely that many batches share them, and one CUDA graph."""
+    """A batch's sizes, rounded up so that many batches share them.
+
+    Spare sentences have one token each. It is real to attention, and comes after the others' rows.
+    """
 
     sentences: int
     length: int
     rows: int
 
     @classmethod
-    def around(cls, *sides: Sequence[Ids]) -> "Room":
+    def snug(cls, side: Sequence[Ids]) -> "Room":
+        """For a CPU, where each shape of attention in bfloat16 costs a millisecond and 1 MB."""
+        sentences, tokens = _rounded_up(len(side), bits=3), sum(map(len, side))
+        length = _rounded_up(max(FEWEST_COLUMNS, *map(len, side)), bits=4)
+        return cls(sentences, length, _rounded_up(tokens + sentences - len(side), bits=6))
+
+    @classmethod
+    def ample(cls, *sides: Sequence[Ids]) -> "Room":
+        """For a GPU, where each shape costs a CUDA graph."""
         sentences = _rounded_up(len(sides[0]), bits=1)
         length = _rounded_up(max(FEWEST_COLUMNS, *(max(map(len, side)) for side in sides)), bits=1)
         tokens = max(sum(map(len, side)) for side in sides) + sentences - len(sides[0])
@@ -78,7 +89,7 @@ class Tokens:
     def of(
         cls, sentences: Sequence[Ids], device: torch.device, room: Room | None = None
     ) -> "Tokens":
-        if room:  # Attention needs a token in each sentence.
+        if room:
             sentences = [*sentences, *np.zeros((room.sentences - len(sentences), 1), np.int32)]
         lengths = np.array([len(sentence) for sentence in sentences])
         longest = room.length if room else max(lengths.max(), FEWEST_COLUMNS)

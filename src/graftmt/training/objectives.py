@@ -27,7 +27,7 @@ class Student:
     vocabulary: Vocabulary
     trained_rows: NDArray[np.bool_]  # [V]
     random: np.random.Generator
-    roomy: bool = False  # Whether a batch is padded to a `Room`.
+    roomy: bool = False  # Whether a batch gets an ample `Room`, and not a snug one.
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Exercise:
 
     source: Tokens
     inputs: Tokens
-    trained: Tensor  # The rows of the table that make the output layer, those that learn first.
+    trained: Tensor  # These rows of the table, and then `frozen`, make the output layer.
     frozen: Tensor
     target: Target
     weights: Tensor  # [N], of each token's loss. Zero for filler.
@@ -99,8 +99,8 @@ class _Sheet:
             vocabulary.encoder_inputs(sources, examples.direction),
             vocabulary.decoder_inputs(self.targets),
         )
-        room = Room.around(*sides) if student.roomy else None
-        self._source, self._inputs = (Tokens.of(side, _HOST, room) for side in sides)
+        ample = Room.ample(*sides) if student.roomy else None
+        self._source, self._inputs = (Tokens.of(s, _HOST, ample or Room.snug(s)) for s in sides)
         self._weights = self.filled(np.ones(batch.target_tokens, np.float32))
 
         writable = vocabulary.routes[examples.direction].writable
