@@ -74,7 +74,8 @@ class Recordings(Generic[_Job]):
             places, replay = self._known[key]
             for place, tensor in zip(places, _tensors(job), strict=True):
                 place.copy_(tensor.pin_memory(), non_blocking=True)
-            return replay()
+            replay()
+            return
         if len(self._known) == _MOST_RECORDINGS:
             # All go together, since dropping one frees a workspace of cuBLAS that the others use.
             torch.cuda.synchronize()

@@ -38,15 +38,17 @@ class Recipe:
 
 
 def recipe_for(model: Model, taught: Collection[Direction], batch_tokens: int) -> Recipe:
+    read = {old.source for old in model.directions if old not in taught}
     if model.pretrained:
         # An encoder that already reads the source has little to learn, and does half the damage.
-        read = {old.source for old in model.directions if old not in taught}
         encoder = 0.3 if all(new.source in read for new in taught) else 1.0
         # T5's weights differ in size by a factor of 500, so no one absolute rate suits them all.
         return Recipe(0.0015, 0.02, True, 0.0, 20, (0.0, 0.1), 4, encoder)
     rate = 0.006 * (128 / model.network.shape.width) ** 0.5
     # Each row of Muon's blocks costs as much as 3 tokens, so whole matrices need a large batch.
     rows = 2 ** int(math.log2(max(batch_tokens / 10, _FEWEST_MUON_ROWS)))
+    if read:  # Old weights have something to lose, and would decay where replay does not reach.
+        return Recipe(0.3 * rate, 2 * rate, False, 0.0, 60, (0.0, 0.25), 20, muon_rows=rows)
     return Recipe(rate, rate, False, 0.1, 60, (0.0, 0.25), 20, muon_rows=rows)
 
 
