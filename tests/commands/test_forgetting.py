@@ -1,9 +1,12 @@
 """Toy languages through the real commands: fine-tuning forgets, and distillation does not."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from support import contents, run, toy_corpus, toy_sentences, write_lines
+
+from graftmt.network.architecture import PRESETS, stock_architecture
 
 
 def bleu(model, direction, folder):
@@ -71,7 +74,9 @@ def test_a_direction_with_no_text_is_refused_rehearsed_or_shown_unchecked(toy_mo
     assert bleu(tmp_path / "b", "qaa:qab", tmp_path) > 95
 
 
-def test_a_joint_model_follows_the_tag_and_stops_by_itself(tmp_path):
+def test_a_joint_model_follows_the_tag_and_stops_by_itself(tmp_path, monkeypatch):
+    shallow = stock_architecture(width=128, heads=4, feed_forward=128, layers=2)  # To save time.
+    monkeypatch.setitem(PRESETS, "tiny", replace(PRESETS["tiny"], architecture=shallow))
     data = [f"--data={toy_corpus(tmp_path, pair, 600)}" for pair in ("qaa:qab", "qaa:qac")]
     assert run("train", *data, "--size=tiny", "--out", tmp_path / "out").code == 0
     assert min(bleu(tmp_path / "out", pair, tmp_path) for pair in ("qaa:qab", "qaa:qac")) > 90

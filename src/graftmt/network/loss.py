@@ -81,6 +81,8 @@ class _ChunkedLoss(torch.autograd.Function):
     ) -> Tensor:
         rows = torch.cat([trained, frozen]) if len(frozen) else trained
         size = max((_GPU_CHUNK if states.is_cuda else _CPU_CHUNK) // len(rows) // 64, 2) * 64
+        if states.dtype == torch.float32:  # Its product repacks the whole table for each chunk.
+            size = max(size, states.shape[1])
         total = states.new_zeros((), dtype=torch.float32)
         by_states, by_rows = torch.empty_like(states), torch.zeros_like(trained)
         weighted = (states * weights[:, None]).to(states.dtype)

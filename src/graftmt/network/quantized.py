@@ -21,10 +21,12 @@ class Int8Linear(nn.Module):
         self._zero, self._levels = (128, 127) if signed_input else (0, 255)
         # A whole row, since `addcmul` does not vectorise with two operands that are constant in it.
         self._rounder = torch.full((weight.shape[1],), _ROUNDER + self._zero)
-        # Without VNNI, pairs of products are summed in 16 bits, which 8-bit weights overflow.
-        levels = 127 if torch.cpu._is_vnni_supported() else 63
         weight = weight.detach()
-        self._scales = _row_peaks(weight.abs()).squeeze(1) / levels
+        peaks = _row_peaks(weight.abs())
+        if not torch.cpu._is_vnni_supported():
+            # Neighbours' products are then summed in 16 bits, so their weights share one range.
+            peaks = peaks.maximum(_row_peaks((weight[:, :-1:2] + weight[:, 1::2]).abs()))
+        self._scales = peaks.squeeze(1) / 127
         whole = (weight / self._scales[:, None]).round_().to(torch.int8)
         self._packed = torch.ops.onednn.qlinear_prepack(whole, None)
         self._zeros = torch.zeros(len(weight), dtype=torch.long)
