@@ -155,7 +155,7 @@ def test_the_thread_count_may_drop_after_loading():
 
 
 needs_int8 = pytest.mark.skipif(
-    not int8_pays(random_model(replace(STOCK, width=128)).network), reason="needs int8 kernels"
+    not int8_pays(random_model(replace(STOCK, width=512)).network), reason="needs int8 kernels"
 )
 
 

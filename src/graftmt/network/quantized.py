@@ -49,7 +49,8 @@ class Int8Linear(nn.Module):
 def int8_pays(network: Transformer) -> bool:
     """Whether there are fast kernels, and layers wide enough to repay quantising their inputs."""
     x86 = platform.machine().lower() in ("x86_64", "amd64") and torch.backends.mkldnn.is_available()
-    return x86 and network.device.type == "cpu" and network.shape.width >= 128
+    narrowest = 128 if torch.cpu._is_vnni_supported() else 512
+    return x86 and network.device.type == "cpu" and network.shape.width >= narrowest
 
 
 def quantize(network: Transformer) -> None:
