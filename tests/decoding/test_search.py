@@ -22,7 +22,7 @@ from graftmt.decoding.search import BeamSearch
 from graftmt.errors import GraftError
 from graftmt.network.incremental import MaskDecoder
 from graftmt.network.layout import Tokens
-from graftmt.network.quantized import Int8Linear, int8_pays
+from graftmt.network.quantized import int8_pays
 from graftmt.settings import Search
 
 
@@ -154,23 +154,11 @@ def test_the_thread_count_may_drop_after_loading():
         torch.set_num_threads(threads)
 
 
-needs_int8 = pytest.mark.skipif(
-    not int8_pays(random_model(replace(STOCK, width=512)).network), reason="needs int8 kernels"
-)
-
-
-@needs_int8
-@pytest.mark.parametrize("rows", [1, 100])
-def test_int8_products_do_not_overflow_at_the_largest_input(rows):
-    weight = torch.randn(64, 129, generator=torch.Generator().manual_seed(0))
-    weight[0], inputs = 1.0, torch.ones(rows, 129)
-    torch.testing.assert_close(Int8Linear(weight)(inputs), inputs @ weight.T, rtol=0.01, atol=0.5)
-
-
-@needs_int8
 @pytest.mark.parametrize("outlier", [1, 100])
 def test_the_int8_head_stays_near_the_exact_distribution(outlier):
     model = random_model(words=3000)
+    if not int8_pays(random_model(replace(STOCK, width=512)).network):
+        pytest.skip("needs int8 kernels")
     table, writable = model.network.output_table.detach(), model.vocabulary.routes[PAIR].writable
     states = torch.randn(50, 32, generator=torch.Generator().manual_seed(0))
     states /= (states @ table.T).std() / 5

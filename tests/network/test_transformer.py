@@ -77,9 +77,20 @@ def test_dropout_keeps_the_mean_and_follows_its_seed():
     assert torch.equal(first, Dropout(0.25, seed=1)(ones))
 
 
-@pytest.mark.skipif(
-    not int8_pays(Transformer(PRESETS["small"].architecture, 1)), reason="needs int8 kernels"
+needs_int8 = pytest.mark.skipif(
+    not int8_pays(Transformer(PRESETS["base"].architecture, 1)), reason="needs int8 kernels"
 )
+
+
+@needs_int8
+@pytest.mark.parametrize("rows", [1, 100])
+def test_int8_products_do_not_overflow_at_the_largest_input(rows):
+    weight = torch.randn(64, 129, generator=torch.Generator().manual_seed(0))
+    weight[0], inputs = 1.0, torch.ones(rows, 129)
+    torch.testing.assert_close(Int8Linear(weight)(inputs), inputs @ weight.T, rtol=0.01, atol=0.5)
+
+
+@needs_int8
 def test_int8_is_close_and_ignores_batch_mates():
     generator = torch.Generator().manual_seed(0)
     weight, rows = (

@@ -80,11 +80,11 @@ def test_recomputing_activations_meets_the_same_dropout_masks():
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no GPU.")
 @pytest.mark.parametrize("shape", [STOCK, T5_LIKE])
-def test_replayed_graphs_give_the_gradients_that_a_cpu_finds(shape):
+def test_a_gpu_finds_the_gradients_that_a_cpu_does(shape):
     model = random_model(shape, words=400)
     examples = Examples(PAIR, *(Sequences.of(random_sentences(model, 600, n)) for n in (1, 2)))
     learners = [Learner(model, [examples], 0, 1, torch.device(name)) for name in ("cpu", "cuda")]
-    for step in range(10):
+    for step in range(2):
         batches = [
             (Batch(examples, np.arange(n, 600, 20)), Supervised()) for n in (step, 10 + step)
         ]

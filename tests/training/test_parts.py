@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 import torch
 from support import CPU, PAIR, random_model, random_sentences, write_lines
+from torch.nn import functional
 
 from graftmt.api.inputs import by_direction
 from graftmt.corpus.sources import Corpus
 from graftmt.languages import Direction
 from graftmt.network.dropout import NO_DROPOUT
+from graftmt.network.layout import Tokens
 from graftmt.settings import Budget
 from graftmt.training.batches import Batch, Examples, epochs, one_pass, seeded
 from graftmt.training.muon import Muon
@@ -24,21 +26,27 @@ def examples_for(model, count):
     return Examples(PAIR, *(Sequences.of(random_sentences(model, count, seed)) for seed in (1, 2)))
 
 
-def gradients_of(model, network, batch, roomy=False):
+def gradients_of(model, network, batch):
     everything = np.ones(len(model.vocabulary), bool)
-    exercise = Supervised()(Student(model.vocabulary, everything, seeded(0), roomy), batch)
+    exercise = Supervised()(Student(model.vocabulary, everything, seeded(0)), batch)
     return torch.autograd.grad(exercise.loss(network, NO_DROPOUT) / 100, list(network.parameters()))
 
 
 @pytest.mark.parametrize("count", [1, 5, 33])
-def test_padding_a_batch_to_a_room_changes_no_gradient(count):
+def test_a_batch_with_filler_has_the_gradient_of_plain_cross_entropy(count):
     model = random_model()
-    batch = Batch(examples_for(model, count), np.arange(count))
-    tight, roomy = (
-        [each.to_dense() for each in gradients_of(model, model.network, batch, roomy)]
-        for roomy in (False, True)
-    )
-    torch.testing.assert_close(roomy, tight)
+    network, vocabulary, examples = model.network, model.vocabulary, examples_for(model, count)
+    sources, targets = (side.select(range(count)) for side in (examples.sources, examples.targets))
+    sides = vocabulary.encoder_inputs(sources, PAIR), vocabulary.decoder_inputs(targets)
+    labels = torch.from_numpy(vocabulary.labels(targets)).long()
+    states = network(*(Tokens.of(side, CPU) for side in sides))[: len(labels)]
+    wanted = 0.9 * functional.one_hot(labels, len(vocabulary))
+    writable = vocabulary.routes[PAIR].writable
+    wanted[:, writable] += 0.1 / len(writable)
+    loss = functional.cross_entropy(states @ network.output_table.T, wanted, reduction="sum")
+    expected = torch.autograd.grad(loss / 100, list(network.parameters()))
+    found = gradients_of(model, network, Batch(examples, np.arange(count)))
+    torch.testing.assert_close(*([each.to_dense() for each in side] for side in (found, expected)))
 
 
 @pytest.mark.parametrize("count", [1, 7, 3000])

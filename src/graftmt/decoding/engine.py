@@ -20,7 +20,7 @@ from graftmt.languages import Direction
 from graftmt.models.model import Model
 from graftmt.network.devices import fast_dtype
 from graftmt.network.incremental import start_decoding
-from graftmt.network.layout import Room, Tokens
+from graftmt.network.layout import Tokens
 from graftmt.network.quantized import int8_pays, quantize
 from graftmt.network.transformer import Transformer
 from graftmt.network.workers import side_by_side, worker_count
@@ -117,7 +117,7 @@ class Engine:
         @torch.inference_mode()
         def work(batch: Indices) -> tuple[torch.Tensor, torch.Tensor]:
             sides = ([side[i] for i in batch] for side in (encoder_inputs, decoder_inputs))
-            source, inputs = (Tokens.of(side, network.device, Room.snug(side)) for side in sides)
+            source, inputs = (Tokens.of(side, network.device, roomy=True) for side in sides)
             return head.best(network(source, inputs), count)
 
         starts = lengths.cumsum() - lengths

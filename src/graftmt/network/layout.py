@@ -27,9 +27,9 @@ class Layout:
     places: Tensor | None = None  # [N], into the flattened grid. None: every place is a row.
 
     @classmethod
-    def packed(cls, real: Tensor, rows: int | None = None) -> "Layout":
+    def packed(cls, real: Tensor) -> "Layout":
         places = real.flatten().logical_not().argsort(stable=True)
-        return cls(real, places[: rows or _rounded_up(int(real.sum()), bits=6)])
+        return cls(real, places[: _rounded_up(int(real.sum()), bits=6)])
 
     @classmethod
     def dense(cls, real: Tensor) -> "Layout":
@@ -52,33 +52,6 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Room:
-    """A batch's sizes, rounded up so that many batches share them.
-
-    Spare sentences have one token each. It is real to attention, and comes after the others' rows.
-    """
-
-    sentences: int
-    length: int
-    rows: int
-
-    @classmethod
-    def snug(cls, side: Sequence[Ids]) -> "Room":
-        """For a CPU, where each shape of attention in bfloat16 costs a millisecond and 1 MB."""
-        sentences, tokens = _rounded_up(len(side), bits=3), sum(map(len, side))
-        length = _rounded_up(max(FEWEST_COLUMNS, *map(len, side)), bits=4)
-        return cls(sentences, length, _rounded_up(tokens + sentences - len(side), bits=6))
-
-    @classmethod
-    def ample(cls, *sides: Sequence[Ids]) -> "Room":
-        """For a GPU, where each shape costs a CUDA graph."""
-        sentences = _rounded_up(len(sides[0]), bits=1)
-        length = _rounded_up(max(FEWEST_COLUMNS, *(max(map(len, side)) for side in sides)), bits=1)
-        tokens = max(sum(map(len, side)) for side in sides) + sentences - len(sides[0])
-        return cls(sentences, length, _rounded_up(tokens, bits=3))
-
-
-@dataclass(frozen=True)
 class Tokens:
     """A batch of sentences."""
 
@@ -86,17 +59,19 @@ class Tokens:
     layout: Layout
 
     @classmethod
-    def of(
-        cls, sentences: Sequence[Ids], device: torch.device, room: Room | None = None
-    ) -> "Tokens":
-        if room:
-            sentences = [*sentences, *np.zeros((room.sentences - len(sentences), 1), np.int32)]
-        lengths = np.array([len(sentence) for sentence in sentences])
-        longest = room.length if room else max(lengths.max(), FEWEST_COLUMNS)
-        real = np.arange(longest) < lengths[:, None]
+    def of(cls, sentences: Sequence[Ids], device: torch.device, roomy: bool = False) -> "Tokens":
+        """A `roomy` grid has one of few shapes. On a CPU, each new one costs bfloat16 attention
+        a millisecond and a megabyte. Its spare sentences have one token each, and come last.
+        """
+        longest = max(FEWEST_COLUMNS, *map(len, sentences))
+        if roomy:
+            spare = _rounded_up(len(sentences), bits=3) - len(sentences)
+            sentences = [*sentences, *np.zeros((spare, 1), np.int32)]
+            longest = _rounded_up(longest, bits=4)
+        real = np.arange(longest) < np.array([len(sentence) for sentence in sentences])[:, None]
         grid = np.zeros(real.shape, np.int64)
         grid[real] = np.concatenate(sentences)
-        layout = Layout.packed(torch.from_numpy(real), room.rows if room else None)
+        layout = Layout.packed(torch.from_numpy(real))
         return send(cls(layout.rows(torch.from_numpy(grid)), layout), device)
 
 

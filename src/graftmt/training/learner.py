@@ -5,19 +5,23 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from graftmt import ranks
 from graftmt.errors import GraftError
 from graftmt.models.model import Model
-from graftmt.network.devices import fast_dtype
+from graftmt.network.devices import fast_dtype, send
+from graftmt.network.dropout import Dropout
+from graftmt.network.workers import side_by_side, worker_count
 from graftmt.progress import say
 from graftmt.training.batches import Batch, Examples, seeded
-from graftmt.training.gradients import Part, gradients_for
 from graftmt.training.objectives import Objective, Student
 from graftmt.training.optimizer import Optimizer
 from graftmt.training.recipe import recipe_for, trained_rows
 
+_CPU_MICRO_BATCH, _GPU_MICRO_BATCH = 4_096, 49_152  # Tokens, padding included.
 _SMALLEST_EFFICIENT_PART = 1_024
+_WIDTH_THAT_FILLS_THE_CORES = 512  # From here on, one part at a time is faster.
 
 
 class Learner:
@@ -40,8 +44,9 @@ class Learner:
         self.optimizer = Optimizer(
             model.network, self.network, self.recipe, self._trained_rows, old_rows
         )
-        self._gradients = gradients_for(self.network, self.optimizer)
-        self._micro_batch = self._gradients.micro_batch
+        self._micro_batch = _CPU_MICRO_BATCH if device.type == "cpu" else _GPU_MICRO_BATCH
+        wide = model.network.shape.width >= _WIDTH_THAT_FILLS_THE_CORES
+        self._workers = 1 if wide else worker_count(device)
         self._gradient_norms = torch.zeros((), device=device)  # A sum, which a GPU keeps to itself.
 
     @property
@@ -55,31 +60,43 @@ class Learner:
         rate_factor: float,
         dropout_rate: float,
     ) -> None:
+        device, tokens = self.network.device, sum(batch.target_tokens for batch, _ in batches)
+
+        def gradients(job: tuple[int, tuple[int, Batch]]) -> Sequence[Tensor]:
+            number, (lesson, part) = job
+            noise = int(seeded(self._seed, "dropout", step, ranks.rank(), number).integers(1 << 62))
+            if device.type == "cuda":
+                torch.cuda.manual_seed(noise)
+            # All parts of a batch draw alike, so that how it is split does not change its loss.
+            random = seeded(self._seed, "update", step, lesson)
+            student = Student(self._vocabulary, self._trained_rows, random)
+            exercise = send(batches[lesson][1](student, part), device)
+            loss = exercise.loss(self.network, Dropout(dropout_rate, noise))
+            return torch.autograd.grad(loss / tokens, list(self.network.parameters()))
+
         while True:
-            parts = self._parts(step, batches)
+            parts = self._parts([batch for batch, _ in batches])
             try:
-                self._gradients.accumulate(parts, dropout_rate)
+                # Parts are added up in their own order, whichever worker finishes first.
+                each = side_by_side(gradients, enumerate(parts), self._workers)
+                for number, found in enumerate(each):
+                    self.optimizer.accumulate(found, first=number == 0)
                 break
             except torch.OutOfMemoryError as error:
-                if not self._gradients.release_memory():
-                    self._use_less_memory([part.batch for part in parts], error)
+                self._use_less_memory([part for _, part in parts], error)
         if not parts:
             self.optimizer.abstain()
         self._gradient_norms += self.optimizer.step(rate_factor)
 
-    def _parts(self, step: int, batches: Sequence[tuple[Batch, Objective]]) -> list[Part]:
-        """This rank's micro-batches, in equal shares for its workers."""
-        rank, workers = ranks.rank(), self._gradients.workers
-        weight, parts = 1 / sum(batch.target_tokens for batch, _ in batches), list[Part]()
-        for lesson, (batch, objective) in enumerate(batches):
-            for share in range(rank * workers, (rank + 1) * workers):
-                for part in batch.share(share, ranks.count() * workers).parts(self._micro_batch):
-                    # All parts of a batch draw alike, so its split does not change its loss.
-                    random = seeded(self._seed, "update", step, lesson)
-                    student = Student(self._vocabulary, self._trained_rows, random)
-                    noise = seeded(self._seed, "dropout", step, rank, len(parts)).integers(1 << 62)
-                    parts.append(Part(part, objective, student, weight, int(noise)))
-        return parts
+    def _parts(self, batches: Sequence[Batch]) -> list[tuple[int, Batch]]:
+        """This rank's micro-batches, in equal shares for its workers, with their batch's number."""
+        first, shares = ranks.rank() * self._workers, ranks.count() * self._workers
+        return [
+            (lesson, part)
+            for lesson, batch in enumerate(batches)
+            for share in range(first, first + self._workers)
+            for part in batch.share(share, shares).parts(self._micro_batch)
+        ]
 
     def _use_less_memory(self, parts: Sequence[Batch], error: Exception) -> None:
         """Smaller parts cost least, until they are too small to keep the device busy."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from graftmt.network.dropout import NO_DROPOUT, Dropout
-from graftmt.network.layout import Room, Tokens
+from graftmt.network.layout import Tokens
 from graftmt.network.loss import Distributions, Labels, Target, output_loss
 from graftmt.network.transformer import Transformer, look_up
 from graftmt.training.batches import Batch
@@ -27,7 +27,6 @@ class Student:
     vocabulary: Vocabulary
     trained_rows: NDArray[np.bool_]  # [V]
     random: np.random.Generator
-    roomy: bool = False  # Whether a batch gets an ample `Room`, and not a snug one.
 
 
 @dataclass(frozen=True)
@@ -41,9 +40,6 @@ class Exercise:
     target: Target
     weights: Tensor  # [N], of each token's loss. Zero for filler.
     noisy: bool = True
-
-    def scaled(self, factor: float) -> "Exercise":
-        return replace(self, weights=self.weights * factor)
 
     def loss(self, network: Transformer, dropout: Dropout) -> Tensor:
         table = network.output_table
@@ -81,7 +77,7 @@ class Distilled:
         chances = sheet.filled(teacher.probabilities)
         exercise = sheet.exercise(Distributions(columns, chances, sheet.intruders))
         # The teacher ran without dropout, and a student that equals it should feel no pull.
-        return replace(exercise.scaled(self.weight), noisy=False)
+        return replace(exercise, weights=self.weight * exercise.weights, noisy=False)
 
 
 class _Sheet:
@@ -99,8 +95,7 @@ class _Sheet:
             vocabulary.encoder_inputs(sources, examples.direction),
             vocabulary.decoder_inputs(self.targets),
         )
-        ample = Room.ample(*sides) if student.roomy else None
-        self._source, self._inputs = (Tokens.of(s, _HOST, ample or Room.snug(s)) for s in sides)
+        self._source, self._inputs = (Tokens.of(side, _HOST, roomy=True) for side in sides)
         self._weights = self.filled(np.ones(batch.target_tokens, np.float32))
 
         writable = vocabulary.routes[examples.direction].writable
