@@ -16,7 +16,7 @@ from graftmt.training.objectives import Distilled, Supervised
 REPLAY_SHARE = 0.4  # Tokens that `distill` replays for each new one, however many directions.
 # A small corpus has small batches, whose share would be too little to hold a pretrained model.
 _LEAST_PRETRAINED_REPLAY = 450
-_PRETRAINED_WEIGHT, _HOME_WEIGHT = 8.0, 2.0  # Of a replayed token's loss.
+DISTILLATION_WEIGHT = 8.0
 VISITS = 2
 # A pretrained model has most to lose outside the corpus's domain. A home-trained one usually knows
 # little there.
@@ -69,13 +69,12 @@ def distill(rehearsal: Rehearsal) -> list[Lesson]:
     domain; the corpus's own sentences stop the model from telling its tasks apart by domain.
     """
     replay = Replay(Search(beam=1), distributions=True, visits=VISITS)
-    tokens, turns, weight = round(REPLAY_SHARE * rehearsal.new_tokens), _HOME_TURNS, _HOME_WEIGHT
+    tokens, turns = round(REPLAY_SHARE * rehearsal.new_tokens), _HOME_TURNS
     if rehearsal.teacher.model.pretrained:
-        tokens = max(tokens, _LEAST_PRETRAINED_REPLAY)
-        turns, weight = _PRETRAINED_TURNS, _PRETRAINED_WEIGHT
+        tokens, turns = max(tokens, _LEAST_PRETRAINED_REPLAY), _PRETRAINED_TURNS
     each = [rehearsal.streams(replay, old, tokens, turns) for old in rehearsal.material]
     streams = [stream for row in zip_longest(*each) for stream in row if stream]
-    return [Lesson(_in_turn(streams), Distilled(weight))] if streams else []
+    return [Lesson(_in_turn(streams), Distilled(DISTILLATION_WEIGHT))] if streams else []
 
 
 METHODS: dict[MethodName, Callable[[Rehearsal], list[Lesson]]] = {
