@@ -26,7 +26,7 @@ from graftmt.settings import Search
 
 NEW, TASK = "en:cs", "captions/task-cs"
 OLD = ["en:de", "en:fr", "en:ro"]
-OUR_STEPS = 140  # About the fewest that match the recipe in BLEU, new and old.
+OUR_STEPS = 160  # Enough to pass the recipe in BLEU, new and old.
 # One pass over the joined corpus, so that none of the teacher's work is wasted.
 # Its rates are about graftmt's. With one rate of 1e-3, new rows hardly move and Czech gets 1 BLEU.
 RECIPE = {"steps": 620, "batch_tokens": 1_200, "rate": 5e-4, "new_row_rate": 0.4, "dropout": 0.0}

@@ -28,7 +28,7 @@ PEERS = {
     "transformers": {"bfloat16": BFLOAT16, "attention": "eager"},
     "eole": {"bfloat16": BFLOAT16},
 }
-# Each side's shortest run that reaches 30 BLEU on dev. docs/performance.md lists what was tried.
+# About each side's shortest run that reaches 30 BLEU. docs/performance.md lists what was tried.
 OUR_STEPS = 300
 PEER = "transformers"  # The faster of the two with the tiny model.
 PEER_RUN = {"steps": 1250, "batch_tokens": 1000, "rate": 0.002, "dropout": 0.0}
