@@ -44,9 +44,11 @@ class Learner:
         self.optimizer = Optimizer(
             model.network, self.network, self.recipe, self._trained_rows, old_rows
         )
-        self._micro_batch = _CPU_MICRO_BATCH if device.type == "cpu" else _GPU_MICRO_BATCH
         wide = model.network.shape.width >= _WIDTH_THAT_FILLS_THE_CORES
         self._workers = 1 if wide else worker_count(device)
+        self._micro_batch = _CPU_MICRO_BATCH if device.type == "cpu" else _GPU_MICRO_BATCH
+        if self._workers > 1:  # Each holds a part's activations at the same time.
+            self._micro_batch //= 2
         self._gradient_norms = torch.zeros((), device=device)  # A sum, which a GPU keeps to itself.
 
     @property
