@@ -2,10 +2,9 @@
 
 import ctypes
 import platform
-from collections.abc import Callable
 from dataclasses import is_dataclass, replace
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar, cast
 
 import torch
 from torch import Tensor
@@ -46,18 +45,14 @@ def fast_dtype(device: torch.device) -> torch.dtype:
 
 
 def send(value: _Value, device: torch.device) -> _Value:
-    """Copy a value's tensors from the host, without waiting for the GPU's queue to drain."""
-    if device.type != "cpu":
-        value = map_tensors(lambda each: each.pin_memory().to(device, non_blocking=True), value)
-    return value
-
-
-def map_tensors(function: Callable[[Tensor], object], value: Any) -> Any:
-    """Apply `function` to a tensor, or to each one within nested dataclasses."""
+    """Copy a tensor, or those in nested dataclasses, without waiting for the GPU's queue."""
+    if device.type == "cpu":
+        return value
     if is_dataclass(value) and not isinstance(value, type):
-        parts = {name: map_tensors(function, part) for name, part in vars(value).items()}
-        return replace(value, **parts)
-    return function(value) if isinstance(value, Tensor) else value
+        return replace(value, **{name: send(part, device) for name, part in vars(value).items()})
+    if isinstance(value, Tensor):
+        return cast(_Value, value.pin_memory().to(device, non_blocking=True))
+    return value
 
 
 def release_freed_memory() -> None:
