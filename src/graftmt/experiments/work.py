@@ -1,0 +1,113 @@
+"""Doing one job: training a stage, and translating its test sets."""
+
+from dataclasses import asdict, replace
+from functools import cache, partial
+from itertools import pairwise
+
+import numpy as np
+import torch
+from filelock import FileLock
+
+from graftmt.api import teaching
+from graftmt.decoding.engine import Engine
+from graftmt.decoding.translator import Translator
+from graftmt.errors import GraftError
+from graftmt.evaluation.report import Report
+from graftmt.evaluation.scores import score_texts
+from graftmt.experiments.jobs import Job
+from graftmt.experiments.stages import Data, Measure, Stage
+from graftmt.experiments.store import Json, Store, read_json, write_json
+from graftmt.experiments.timing import Stopwatch
+from graftmt.languages import Direction
+from graftmt.models.loading import open_model
+from graftmt.models.model import Model
+from graftmt.network.devices import pick_device
+
+
+def do_job(job: Job, store: Store, device: str | None) -> None:
+    stage, where = job.stage, pick_device(device)
+    with FileLock(store.scratch(stage, ".lock")):  # Another run may share this stage.
+        if not store.has_model(stage):
+            _train(job, store, device)
+        if not store.record(stage).exists():
+            write_json(store.record(stage), _record(stage, store, where))
+        missing = [each for each in job.measures.values() if not store.result(each).exists()]
+        if not missing:
+            return
+        model = open_model(store.model(stage))
+
+        @cache
+        def translator(masked: bool) -> Translator:
+            return Translator(Engine.fast(model if masked else without_masks(model), where))
+
+        for measure in missing:
+            write_json(store.result(measure), _result(measure, translator(measure.masked)))
+
+
+def without_masks(model: Model) -> Model:
+    """The model, free to write any language's pieces in every direction."""
+    vocabulary = model.vocabulary
+    barred = vocabulary.controls - {vocabulary.markup.end}
+    rows = np.array([row for row in range(len(vocabulary)) if row not in barred], np.int32)
+    routes = {key: replace(route, writable=rows) for key, route in vocabulary.routes.items()}
+    return replace(model, vocabulary=replace(vocabulary, routes=routes))
+
+
+def _train(job: Job, store: Store, device: str | None) -> None:
+    stage, clock = job.stage, store.scratch(job.stage, ".clock.json")
+    if not store.scratch(stage, ".partial").exists():
+        clock.unlink(missing_ok=True)
+    teach = partial(teaching.add, store.model(stage.parent)) if stage.parent else teaching.train
+    stopwatch = Stopwatch(clock, _watched(stage) if job.curves else [])
+    try:
+        teach(
+            [each.spec for each in stage.data],
+            store.model(stage),
+            dev=[each.spec for each in stage.dev],
+            device=device,
+            watch=stopwatch.watch,
+            **stage.arguments,
+        )
+    finally:
+        stopwatch.stop()
+
+
+def _watched(stage: Stage) -> list[Data]:
+    """An adapter in training serves only its own directions, and `auto` may choose one."""
+    alone = stage.arguments.get("method", "auto") in ("adapter", "auto")
+    return [dev for each in ([stage] if alone else stage.lineage) for dev in each.dev]
+
+
+def _record(stage: Stage, store: Store, device: torch.device) -> Json:
+    clock = store.scratch(stage, ".clock.json")
+    report = Report.load(store.scratch(stage))
+    gpu = device.type == "cuda"
+    return {
+        "command": stage.command,
+        "identity": stage.identity,
+        "device": torch.cuda.get_device_name(device) if gpu else "CPU",
+        "threads": torch.get_num_threads(),
+        **(read_json(clock) if clock.exists() else {"cpu_seconds": 0.0, "curve": []}),
+        "report": report and asdict(report),
+    }
+
+
+def _result(measure: Measure, translator: Translator) -> Json:
+    """With no scores if the model lacks the direction: that too need not be found out again."""
+    source, target = direction = measure.test.direction
+    result = {
+        "direction": str(direction),
+        "test": measure.test.fingerprint,
+        "beam": measure.beam,
+        "via": measure.via,
+        "masked": measure.masked,
+    }
+    stops = [source, measure.via, target] if measure.via else [source, target]
+    try:
+        legs = [translator.direction(Direction(*leg)) for leg in pairwise(stops)]
+    except GraftError:
+        return result | {"scores": None, "hypotheses": None}
+    lines, references = measure.test.sides()
+    for leg in legs:
+        lines = translator.translate(lines, leg, beam=measure.beam)
+    return result | {"scores": asdict(score_texts(lines, references, target)), "hypotheses": lines}
