@@ -25,6 +25,9 @@ class Direction(NamedTuple):
     def __str__(self) -> str:
         return f"{self.source}:{self.target}"
 
+    def turned(self) -> "Direction":
+        return Direction(self.target, self.source)
+
     @classmethod
     def parse(cls, text: str) -> "Direction":
         """Read `SOURCE:TARGET`."""

@@ -7,9 +7,14 @@ from typing import Literal, get_args
 from graftmt.errors import GraftError
 
 Size = Literal["tiny", "small", "base", "big"]
-MethodName = Literal["distill", "multi-distill", "fine-tune"]
+MethodName = Literal[
+    "auto", "distill", "adapter",
+    "multi-distill", "pseudo-input", "reverse-teacher",
+    "fine-tune", "ewc", "direct-distill",
+]  # fmt: skip
 
 WIDEST_BEAM = 64
+EWC_STRENGTH = 30.0
 LINES_AT_A_TIME = 2048  # In translating: enough to find each line batch mates of its own length.
 
 
@@ -21,9 +26,20 @@ class Budget:
     steps: int | None = None
 
     def __post_init__(self) -> None:
-        for option, value in (("--minutes", self.minutes), ("--steps", self.steps)):
-            if value is not None and not 0 < value < math.inf:
-                raise GraftError(f"{option} is {value}. Give a number above 0, or leave it out.")
+        check_positive("--minutes", self.minutes)
+        check_positive("--steps", self.steps)
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """Departures from the settings that follow from the model and the data."""
+
+    rate: float = 1.0  # A factor on every learning rate.
+    merges: int | None = None  # BPE merges for each new language, in place of a unigram model.
+
+    def __post_init__(self) -> None:
+        check_positive("--rate", self.rate)
+        check_positive("--merges", self.merges)
 
 
 @dataclass(frozen=True)
@@ -44,6 +60,11 @@ class Search:
             )
         if not 0 <= self.length_penalty <= 5:
             raise GraftError(f"--length-penalty is {self.length_penalty}. Give 0 to 5.")
+
+
+def check_positive(option: str, value: float | None) -> None:
+    if value is not None and not 0 < value < math.inf:
+        raise GraftError(f"{option} is {value}. Give a number above 0, or leave it out.")
 
 
 def check_choice(option: str, value: str, choices: object) -> None:

@@ -67,6 +67,19 @@ def test_running_out_of_memory_splits_the_batch_and_goes_on():
     assert max(cramped.sizes) > 1
 
 
+@pytest.mark.parametrize("shape", [STOCK, T5_LIKE])
+def test_batches_that_share_a_pass_give_the_gradient_that_they_do_apart(shape):
+    model = random_model(shape, words=400)
+    long = [np.tile(sentence, 3) for sentence in random_sentences(model, 30, 3)]
+    sides = (Sequences.of(random_sentences(model, 30, seed) + long) for seed in (1, 2))
+    examples = Examples(PAIR, *sides)
+    batches = [(Batch(examples, each), Supervised()) for each in np.split(np.arange(60), [7, 30])]
+    apart, together = (Learner(model, [examples], 0, 1, CPU) for _ in range(2))
+    together._joins, together._micro_batch = True, 10_000
+    expected, found = (gradient_of(learner, 0, batches, 0.0) for learner in (apart, together))
+    torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-6)
+
+
 def test_no_room_for_one_sentence_is_an_error():
     with pytest.raises(GraftError, match="do not fit"):
         gradient(Cramped(room=0))

@@ -10,14 +10,27 @@ from graftmt.corpus.sources import Corpus, Text, fingerprint
 from graftmt.errors import GraftError
 from graftmt.evaluation.report import Report
 from graftmt.languages import Direction, find_direction
+from graftmt.lifelong.choice import settle_method
+from graftmt.lifelong.distill import bridges
 from graftmt.lifelong.graft import Graft
+from graftmt.lifelong.methods import METHODS
+from graftmt.lifelong.request import Request
 from graftmt.models.folder import save_model
 from graftmt.models.loading import open_model
 from graftmt.network.architecture import PRESETS
 from graftmt.network.devices import pick_device
 from graftmt.progress import say
-from graftmt.settings import Budget, MethodName, Search, Size, check_choice
-from graftmt.training.loop import Run
+from graftmt.settings import (
+    EWC_STRENGTH,
+    Budget,
+    MethodName,
+    Search,
+    Size,
+    Tuning,
+    check_choice,
+    check_positive,
+)
+from graftmt.training.loop import Run, Watch
 from graftmt.training.scratch import train_from_scratch
 from graftmt.training.tasks import Pair, make_tasks, usable_pairs
 from graftmt.training.workspace import Job, is_finished, open_workspace
@@ -31,25 +44,38 @@ def train(
     *,
     size: Size | None = None,
     dev: Specs = (),
+    reverse: bool = False,
+    fisher: bool = False,
+    merges: int | None = None,
+    rate: float = 1.0,
     minutes: float | None = None,
     steps: int | None = None,
     seed: int = 1,
     device: str | None = None,
+    watch: Watch | None = None,
 ) -> Path:
     """Train a new model on `data`, such as `"en:de=corpus.tsv"`, and give its folder.
 
     `size` is tiny on a CPU and small on a GPU. Called again with the same arguments, it resumes.
+    At each dev check, `watch` is given the step and a translator on the weights in training.
     """
-    budget, where, folder = Budget(minutes, steps), pick_device(device), _folder(out)
+    budget, tuning = Budget(minutes, steps), Tuning(rate, merges)
+    where, folder = pick_device(device), _folder(out)
     size = size or ("tiny" if where.type == "cpu" else "small")
     check_choice("--size", size, Size)
     corpora, dev_corpora = by_direction(data), by_direction(dev)
-    job = {"command": "train", "size": size, **_job(corpora, dev_corpora, budget, seed)}
+    job: Job = {
+        "command": "train",
+        "size": size,
+        "reverse": reverse,
+        "fisher": fisher,
+        **_job(corpora, dev_corpora, budget, tuning, seed),
+    }
     if not is_finished(folder, job):
         tasks = make_tasks(corpora, _references(dev_corpora, corpora))
         with open_workspace(folder, job) as workspace:
-            run = Run(job, budget, seed, where, workspace)
-            model = train_from_scratch(tasks, PRESETS[size], run)
+            run = Run(job, budget, seed, where, workspace, tuning, watch)
+            model = train_from_scratch(tasks, PRESETS[size], run, reverse, fisher)
             workspace.publish(partial(save_model, model))
     say(f"The model is in {out}.")
     return folder
@@ -60,24 +86,31 @@ def add(
     data: Specs,
     out: str | Path,
     *,
-    method: MethodName = "distill",
+    method: MethodName = "auto",
     dev: Specs = (),
     text: Specs = (),
     teacher_beam: int | None = None,
     k_best: int | None = None,
+    ewc_strength: float | None = None,
+    merges: int | None = None,
+    rate: float = 1.0,
     minutes: float | None = None,
     steps: int | None = None,
     seed: int = 1,
     device: str | None = None,
+    watch: Watch | None = None,
 ) -> Report:
     """Write to `out` a copy of `model` that has learned the directions of `data`.
 
     Gives the retention report: look at its `damaged`. Called again with the same arguments, it
-    resumes.
+    resumes. `watch` is as in `train`.
     """
-    budget, where, folder = Budget(minutes, steps), pick_device(device), _folder(out)
+    budget, tuning = Budget(minutes, steps), Tuning(rate, merges)
+    where, folder = pick_device(device), _folder(out)
     check_choice("--method", method, MethodName)
-    search = _teacher_search(method, teacher_beam, k_best)
+    _check_options(method, teacher_beam=teacher_beam, k_best=k_best, ewc_strength=ewc_strength)
+    k_best = k_best or 1
+    search = Search(teacher_beam or max(Search.beam, k_best), k_best)
     if folder.is_relative_to(_folder(model)):
         raise GraftError(f"add never writes into {model}. Give --out a new folder outside it.")
     base = open_model(model)
@@ -90,16 +123,20 @@ def add(
     job = {
         "command": "add",
         "model": base.fingerprint(),
-        "method": method,
-        "teacher": {"beam": search.beam, "k_best": search.n_best},
+        "teacher": {"beam": teacher_beam, "k_best": k_best},
+        "ewc_strength": ewc_strength,
         "text": [f"{each.language}={fingerprint([each.path])}" for each in texts],
-        **_job(corpora, dev_corpora, budget, seed),
+        **_job(corpora, dev_corpora, budget, tuning, seed),
     }
-    if not is_finished(folder, job):
-        references = _references(dev_corpora, [*base.directions, *corpora])
-        graft = Graft(base, make_tasks(corpora, references), references, texts, method, search)
+    if not is_finished(folder, job if method == "auto" else job | {"method": method}):
+        bridged = bridges(base.directions, list(corpora)) if method in ("auto", "distill") else {}
+        references = _references(dev_corpora, [*base.directions, *corpora, *bridged])
+        request = Request(base, make_tasks(corpora, references), texts)
+        job["method"] = method = settle_method(request, method, references, where)
+        graft = Graft(request, method, search, ewc_strength or EWC_STRENGTH)
         with open_workspace(folder, job) as workspace:
-            student, report = graft.run(Run(job, budget, seed, where, workspace))
+            run = Run(job, budget, seed, where, workspace, tuning, watch)
+            student, report = graft.run(run, references)
             workspace.publish(partial(save_model, student), report.save)
     say(f"The model is in {out}.")
     stored = Report.load(folder)
@@ -112,7 +149,7 @@ def _folder(path: str | Path) -> Path:
     return Path(path).expanduser().resolve()
 
 
-def _job(data: _Corpora, dev: _Corpora, budget: Budget, seed: int) -> Job:
+def _job(data: _Corpora, dev: _Corpora, budget: Budget, tuning: Tuning, seed: int) -> Job:
     if not data:
         raise GraftError("There is nothing to learn from. Give --data SOURCE:TARGET=PATH.")
 
@@ -122,7 +159,8 @@ def _job(data: _Corpora, dev: _Corpora, budget: Budget, seed: int) -> Job:
             for direction, each in corpora.items()
         }
 
-    return {"data": fingerprints(data), "dev": fingerprints(dev), **asdict(budget), "seed": seed}
+    settings = {**asdict(budget), **asdict(tuning), "seed": seed}
+    return {"data": fingerprints(data), "dev": fingerprints(dev), **settings}
 
 
 def _references(dev: _Corpora, directions: Collection[Direction]) -> dict[Direction, list[Pair]]:
@@ -139,13 +177,13 @@ def _references(dev: _Corpora, directions: Collection[Direction]) -> dict[Direct
     return references
 
 
-def _teacher_search(method: MethodName, beam: int | None, k_best: int | None) -> Search:
-    if method != "multi-distill":
-        if beam is not None or k_best is not None:
+def _check_options(method: MethodName, **given: float | None) -> None:
+    """Refuse an option that the method would ignore."""
+    for name, value in given.items():
+        option = f"--{name.replace('_', '-')}"
+        check_positive(option, value)
+        takers = [each for each in METHODS if option in METHODS[each].options]
+        if value is not None and method not in takers:
             raise GraftError(
-                f"{method} takes no --teacher-beam or --k-best. "
-                "Leave them out, or use --method multi-distill."
+                f"{method} takes no {option}. Leave it out, or use --method {' or '.join(takers)}."
             )
-        return Search(beam=1)
-    k_best = 1 if k_best is None else k_best
-    return Search(max(Search.beam, k_best) if beam is None else beam, k_best)

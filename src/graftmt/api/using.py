@@ -49,6 +49,8 @@ def info(model: str | Path) -> dict[str, Any]:
     report = Report.load(Path(model).expanduser()) if added else None
     return {
         "directions": [str(direction) for direction in opened.directions],
+        "adapters": [list(map(str, adapter.directions)) for adapter in opened.adapters],
+        "reverse": list(map(str, opened.reverse.directions)) if opened.reverse else [],
         "family": opened.family,
         "parameters": opened.parameters,
         "pieces": len(opened.vocabulary),

@@ -17,7 +17,7 @@ from graftmt import ranks
 from graftmt.corpus.lines import read_lines
 from graftmt.errors import GraftError
 from graftmt.progress import line_counter, say
-from graftmt.settings import LINES_AT_A_TIME, MethodName, Search, Size
+from graftmt.settings import EWC_STRENGTH, LINES_AT_A_TIME, MethodName, Search, Size
 
 app = typer.Typer(
     help=graftmt.__doc__,
@@ -39,6 +39,8 @@ Dev = Annotated[
 Out = Annotated[Path, Option(help="A new folder for the model. Repeat the command to resume.")]
 Minutes = Annotated[float | None, Option(help="Train for at most this long.")]
 Steps = Annotated[int | None, Option(help="Train for this many updates.")]
+Merges = Annotated[int | None, Option(help="Learn this many BPE merges for each new language.")]
+Rate = Annotated[float, Option(help="A factor on the learning rate.")]
 Seed = Annotated[int, Option(help="Decides all that is random.")]
 Device = Annotated[str | None, Option(help="cpu, cuda or cuda:N. A GPU if there is one.")]
 Beam = Annotated[int, Option(help="The beam's width; 1 is greedy search.")]
@@ -51,7 +53,9 @@ def add(
     model: Model,
     data: Data,
     out: Out,
-    method: Annotated[MethodName, Option(help="How old directions are kept.")] = "distill",
+    method: Annotated[
+        MethodName, Option(help="How old directions are kept. auto is distill or adapter.")
+    ] = "auto",
     dev: Annotated[
         list[str] | None,
         Option(
@@ -64,11 +68,16 @@ def add(
         Option(metavar="LANG=PATH", help="Sentences to rehearse and check old directions on."),
     ] = None,
     teacher_beam: Annotated[
-        int | None, Option(help="multi-distill: the teacher's beam, 4 unless given.")
+        int | None, Option(help="The paper's methods: the teacher's beam, 4 unless given.")
     ] = None,
     k_best: Annotated[
         int | None, Option(help="multi-distill: replay this many translations of each sentence.")
     ] = None,
+    ewc_strength: Annotated[
+        float | None, Option(help=f"ewc: the penalty's weight, {EWC_STRENGTH:g} unless given.")
+    ] = None,
+    merges: Merges = None,
+    rate: Rate = 1.0,
     minutes: Minutes = None,
     steps: Steps = None,
     seed: Seed = 1,
@@ -79,7 +88,8 @@ def add(
 
     report = graftmt.add(
         model, data, out, method=method, dev=dev or (), text=text or (), teacher_beam=teacher_beam,
-        k_best=k_best, minutes=minutes, steps=steps, seed=seed, device=device,
+        k_best=k_best, ewc_strength=ewc_strength, merges=merges, rate=rate, minutes=minutes,
+        steps=steps, seed=seed, device=device,
     )  # fmt: skip
     if ranks.rank() > 0:
         return
@@ -95,6 +105,12 @@ def train(
     out: Out,
     size: Annotated[Size | None, Option(help="tiny on a CPU, small on a GPU.")] = None,
     dev: Dev = None,
+    reverse: Annotated[
+        bool, Option("--reverse", help="Also train the reverse model, as a teacher for add.")
+    ] = False,
+    fisher: Annotated[bool, Option("--fisher", help="Store what add --method ewc needs.")] = False,
+    merges: Merges = None,
+    rate: Rate = 1.0,
     minutes: Minutes = None,
     steps: Steps = None,
     seed: Seed = 1,
@@ -102,8 +118,9 @@ def train(
 ) -> None:
     """Train a new model, in one direction or many."""
     graftmt.train(
-        data, out, size=size, dev=dev or (), minutes=minutes, steps=steps, seed=seed, device=device
-    )
+        data, out, size=size, dev=dev or (), reverse=reverse, fisher=fisher, merges=merges,
+        rate=rate, minutes=minutes, steps=steps, seed=seed, device=device,
+    )  # fmt: skip
 
 
 @app.command()

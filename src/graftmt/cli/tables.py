@@ -35,9 +35,9 @@ def report_advice(report: Report, method: str) -> Iterator[str]:
             "with --dev."
         )
     if report.damaged:
-        remedy = (
-            "Rehearse on more text with --text" if method == "distill" else "Use --method distill"
-        )
+        remedy = "Leave out --method"
+        if method in ("auto", "distill"):
+            remedy = "Rehearse on more text with --text, or use --method adapter"
         yield f"Damaged: {', '.join(report.damaged)}. The model is saved all the same. {remedy}."
 
 
@@ -60,6 +60,10 @@ def description(facts: Mapping[str, Any]) -> str:
         ["Network", f"{facts['family']}, {layers}, {facts['parameters']:,} parameters"],
         ["Vocabulary", f"{facts['pieces']:,} pieces"],
     ]
+    if facts["adapters"]:
+        rows.append(["Adapters", "; ".join(map(" ".join, facts["adapters"]))])
+    if facts["reverse"]:
+        rows.append(["Reverse", " ".join(facts["reverse"])])
     for number, event in enumerate(facts["history"]):
         rows.append(["" if number else "History", _event(event)])
     report = f"\n\n{report_table(Report.of(facts['report']))}" if facts["report"] else ""

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from graftmt.corpus.aligned import read_aligned
@@ -20,6 +20,7 @@ class Corpus:
 
     direction: Direction
     paths: tuple[Path, ...]
+    backward: bool = False  # Whether `pairs` gives the target first.
 
     @classmethod
     def parse(cls, text: str) -> "Corpus":
@@ -27,6 +28,9 @@ class Corpus:
         languages, path = _split_option(text, "SOURCE:TARGET=PATH, as in en:cs=corpus.tsv")
         direction = Direction.parse(languages)
         return cls(direction, corpus_paths(path, direction))
+
+    def turned(self) -> "Corpus":
+        return replace(self, backward=not self.backward)
 
     def pairs(self) -> Iterator[tuple[str, str]]:
         """Stream every (source, target) in order, folded, empty sides included.
@@ -41,7 +45,7 @@ class Corpus:
         for source, target in records:
             pair = fold(source), fold(target)
             usable = usable or all(pair)
-            yield pair
+            yield pair[::-1] if self.backward else pair
         if not usable:
             raise GraftError(
                 f"No pair has text on both sides in {' and '.join(map(str, self.paths))}. "

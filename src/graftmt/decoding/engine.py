@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain
 from typing import TypeVar
 
@@ -18,6 +18,7 @@ from graftmt.decoding.search import BeamSearch, Hypothesis
 from graftmt.errors import GraftError
 from graftmt.languages import Direction
 from graftmt.models.model import Model
+from graftmt.network.adapters import Adapter, merged
 from graftmt.network.devices import fast_dtype
 from graftmt.network.incremental import start_decoding
 from graftmt.network.layout import Tokens
@@ -32,6 +33,7 @@ _CPU_BATCH, _GPU_BATCH = 12_288 * 512, 131_072
 _LEAST_CPU_COPIES = 4  # The encoder slows down once its activations outgrow the cache.
 _SMALLEST_SHARED_BATCH = 256
 _PRUNING_MARGIN = 1.5  # Nats.
+_MOST_MERGED_NETWORKS = 2  # Each is as large as the model.
 
 _Result = TypeVar("_Result")
 
@@ -57,25 +59,45 @@ class Engine:
         self.network, self.vocabulary = network, vocabulary
         self._int8, self._margin = int8, margin
         self._heads: dict[Direction, Head] = {}
+        self._network_of: Callable[[Direction], Transformer] = lambda _: network
 
     @classmethod
     def exact(cls, model: Model, device: torch.device) -> "Engine":
-        return cls(model.network.converted(device, torch.float32), model.vocabulary)
+        return cls._of(model, device, torch.float32)
 
     @classmethod
     def as_trained(cls, model: Model, device: torch.device) -> "Engine":
         """In the number format of training, so that it compares fairly with a student."""
-        return cls(model.network.converted(device, fast_dtype(device)), model.vocabulary)
+        return cls._of(model, device, fast_dtype(device))
 
     @classmethod
     def fast(cls, model: Model, device: torch.device) -> "Engine":
         """With the shortcuts that pay: bfloat16 on a GPU, int8 and pruning on a CPU."""
         if device.type != "cpu":
             return cls.as_trained(model, device)
-        network = model.network.converted(device, torch.float32)
-        if int8 := int8_pays(network):
-            quantize(network)
-        return cls(network, model.vocabulary, int8, _PRUNING_MARGIN)
+        return cls._of(model, device, torch.float32, int8_pays(model.network), _PRUNING_MARGIN)
+
+    @classmethod
+    def _of(
+        cls,
+        model: Model,
+        device: torch.device,
+        dtype: torch.dtype,
+        int8: bool = False,
+        margin: float = math.inf,
+    ) -> "Engine":
+        def ready(adapters: tuple[Adapter, ...]) -> Transformer:
+            network = merged(model.network, adapters).converted(device, dtype)
+            if int8:
+                quantize(network)
+            return network
+
+        plain, adapted = ready(()), lru_cache(_MOST_MERGED_NETWORKS)(ready)
+        engine = cls(plain, model.vocabulary, int8, margin)
+        engine._network_of = lambda direction: (
+            adapted(adapters) if (adapters := model.adapters_of(direction)) else plain
+        )
+        return engine
 
     def search(
         self,
@@ -90,7 +112,8 @@ class Engine:
         limits = torch.tensor([math.ceil(2 * ratio * len(source)) + 16 for source in sources])
         # Pruning would leave an n-best list short.
         margin = self._margin if settings.n_best == 1 else math.inf
-        network, head, markup = self.network, self._head(direction), self.vocabulary.markup
+        network, head = self._network_of(direction), self._head(direction)
+        markup = self.vocabulary.markup
 
         @torch.inference_mode()
         def work(batch: Indices) -> list[list[Hypothesis]]:
@@ -112,7 +135,8 @@ class Engine:
         """The `count` likeliest pieces at each position of the targets, by teacher forcing."""
         encoder_inputs = self.vocabulary.encoder_inputs(sources, direction)
         decoder_inputs = self.vocabulary.decoder_inputs(targets)
-        network, head, lengths = self.network, self._head(direction), _lengths(decoder_inputs)
+        network, head = self._network_of(direction), self._head(direction)
+        lengths = _lengths(decoder_inputs)
 
         @torch.inference_mode()
         def work(batch: Indices) -> tuple[torch.Tensor, torch.Tensor]:

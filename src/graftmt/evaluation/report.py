@@ -10,7 +10,7 @@ DAMAGE_BLEU = 2.0
 # The drift that costs about as much: see docs/results.md.
 PRETRAINED_DAMAGE_DRIFT, HOME_DAMAGE_DRIFT = 1.5, 3.0
 
-Status = Literal["new", "kept", "damaged", "unchecked"]
+Status = Literal["new", "adapted", "frozen", "kept", "damaged", "unchecked"]
 
 _FILE = "report.json"
 

@@ -1,24 +1,32 @@
 """Adding directions to a model, from start to report."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from graftmt.corpus.sources import Text
-from graftmt.errors import GraftError
+from torch import Tensor
+from torch.nn import functional
+
 from graftmt.evaluation.forced import accuracy_probe
 from graftmt.evaluation.report import Report
 from graftmt.languages import Direction
-from graftmt.lifelong.methods import METHODS, Rehearsal
-from graftmt.lifelong.retention import baselines, retention_report
+from graftmt.lifelong.distill import bridges
+from graftmt.lifelong.methods import METHODS
+from graftmt.lifelong.rehearsal import Rehearsal
+from graftmt.lifelong.request import Request
+from graftmt.lifelong.retention import Baseline, baselines, retention_report
 from graftmt.lifelong.teacher import Teacher
-from graftmt.lifelong.texts import gather_material, languages_at_hand
+from graftmt.lifelong.texts import gather_material
 from graftmt.models.model import Model
+from graftmt.network.adapters import merged, taken_apart, with_factors
 from graftmt.network.devices import release_freed_memory
 from graftmt.progress import say
-from graftmt.settings import MethodName, Search
+from graftmt.settings import EWC_STRENGTH, MethodName, Search
+from graftmt.training.fisher import fisher_information
 from graftmt.training.loop import Course, Run, Trainer
 from graftmt.training.preparation import prepare
-from graftmt.training.tasks import Pair, Task
+from graftmt.training.tasks import Pair
+from graftmt.vocabulary.growth import with_bridges
 
 _MOST_NEW_PIECES = 30_000
 _SENTENCES_CHECKED_IN_TRAINING = 600  # Over all old directions and texts.
@@ -26,68 +34,101 @@ _SENTENCES_CHECKED_IN_TRAINING = 600  # Over all old directions and texts.
 
 @dataclass(frozen=True)
 class Graft:
-    """A request to add directions. Making one checks that it can be met."""
-
-    base: Model
-    tasks: Sequence[Task]
-    references: Mapping[Direction, Sequence[Pair]]  # For the report, old directions' among them.
-    texts: Sequence[Text]
+    request: Request
     method: MethodName
     teacher_search: Search
+    ewc_strength: float = EWC_STRENGTH
 
-    def __post_init__(self) -> None:
-        for task in self.tasks:
-            if task.direction in self.base.directions:
-                raise GraftError(
-                    f"The model already translates {task.direction}. Give --data for a new "
-                    "direction; references for an old one go with --dev."
-                )
-        sources = {old.source for old in self.base.directions}
-        for text in self.texts:
-            if text.language not in sources:
-                raise GraftError(
-                    f"No direction of the model starts from {text.language}, so {text.path} "
-                    f"is of no use. Give --text in {' or '.join(sorted(sources)) or 'no language'}."
-                )
-        if self.method == "multi-distill":
-            missing = sources - {language for task in self.tasks for language in task.direction}
-            remedy = "multi-distill needs it in the new corpus, so use --method distill with"
-        else:
-            missing, remedy = sources - languages_at_hand(sources, self.tasks, self.texts), "Give"
-        if missing and self.method != "fine-tune":
-            raise GraftError(
-                f"The directions out of {min(missing)} would be forgotten, for there is no text to "
-                f"rehearse them on. {remedy} --text {min(missing)}=PATH: a thousand sentences, "
-                "with no translations."
-            )
+    def run(self, run: Run, references: Mapping[Direction, Sequence[Pair]]) -> tuple[Model, Report]:
+        """The grown model, and its report. `references` may be of old directions too."""
+        run = run.halved() if self._for_reverse else run
+        rehearsal = self._rehearsal(run)
+        student, old = self._teach(rehearsal)
+        if self._for_reverse:
+            say("Bringing the reverse model up to date.")
+            reverse, _ = self._for_reverse._teach(self._for_reverse._rehearsal(run.of_reverse()))
+            student = replace(student, reverse=reverse)
+        references = {task.direction: task.dev for task in self.request.tasks} | dict(references)
+        return student, retention_report(rehearsal, student, old, references)
 
-    def run(self, run: Run) -> tuple[Model, Report]:
-        base, teacher = self.base, Teacher(self.base, run)
-        vocabulary, examples = prepare(base.vocabulary, self.tasks, _MOST_NEW_PIECES, run.workspace)
+    @cached_property
+    def _for_reverse(self) -> "Graft | None":
+        """A reverse model that cannot be brought up to date still teaches what it knows."""
+        request, method = self.request.turned(), METHODS[self.method].for_reverse
+        if request and method and not METHODS[method].need(request):
+            return replace(self, request=request, method=method)
+        return None
+
+    def _rehearsal(self, run: Run) -> Rehearsal:
+        base, tasks, texts = self.request.base, self.request.tasks, self.request.texts
+        vocabulary, examples = prepare(
+            base.vocabulary, tasks, _MOST_NEW_PIECES, run.workspace, run.tuning.merges
+        )
         say(f"The vocabulary grows from {len(base.vocabulary):,} to {len(vocabulary):,} pieces.")
-        corpora = list(zip(self.tasks, examples, strict=True))
-        by_language = {
-            language: gather_material(language, vocabulary, corpora, self.texts, run.workspace)
-            for language in {old.source for old in base.directions}
-        }
-        material = {old: by_language[old.source] for old in base.directions}
-        say(f"Noting how the model translates {', '.join(map(str, material)) or 'nothing'} now.")
-        old = {each: list(baselines(teacher, each, material[each])) for each in material}
+        bridged = bridges(base.directions, self.request.taught) if self.method == "distill" else {}
+        if bridged:
+            say(f"Replay also teaches {', '.join(map(str, bridged))}.")
+        vocabulary = with_bridges(vocabulary, bridged)
+        corpora = zip(tasks, examples, strict=True)
+        material = gather_material(
+            base.vocabulary.languages, vocabulary, corpora, texts, run.workspace
+        )
+        teacher = Teacher(base, vocabulary, run)
+        # It keeps its translations where the reverse model's own run will find them.
+        reverse = Teacher(base.reverse, vocabulary, run.of_reverse()) if base.reverse else None
+        return Rehearsal(
+            teacher, reverse, vocabulary, examples, bridged, material, self.teacher_search, run
+        )
 
-        tokens = sum(each.batch_tokens for each in examples)
-        rehearsal = Rehearsal(teacher, material, self.teacher_search, tokens, run.seed)
-        lessons = METHODS[self.method](rehearsal)
+    def _teach(self, rehearsal: Rehearsal) -> tuple[Model, dict[Direction, list[Baseline]]]:
+        """The student, and how each old direction that may have changed translated before."""
+        base, vocabulary, run = self.request.base, rehearsal.vocabulary, rehearsal.run
+        at_risk = [] if self.method == "adapter" else rehearsal.old
+        if at_risk:
+            say(f"Noting how the model translates {', '.join(map(str, at_risk))} now.")
+        old = {direction: list(baselines(rehearsal, direction)) for direction in at_risk}
+        lessons = METHODS[self.method].lessons(rehearsal)
         # A method that rehearses nothing would only be rewarded for learning nothing.
         probes = [baseline.probe for each in old.values() for baseline in each] if lessons else []
         course = Course(
-            examples,
-            [accuracy_probe(vocabulary, task.direction, task.dev) for task in self.tasks],
+            rehearsal.new,
+            [accuracy_probe(vocabulary, task.direction, task.dev) for task in self.request.tasks],
             len(base.vocabulary),
             lessons,
             [probe.first(-(-_SENTENCES_CHECKED_IN_TRAINING // len(probes))) for probe in probes],
         )
         release_freed_memory()
-        student = Trainer(base.grown(vocabulary, run.seed), course, run).train()
+        # Fisher information holds only near the weights at which it was taken.
+        start = replace(base.grown(vocabulary, run.seed), fisher=None)
+        if self.method == "adapter":
+            student = _adapt(start, course, run)
+        elif self.method == "ewc" and base.fisher:
+            student = _consolidate(start, course, run, base.fisher, self.ewc_strength)
+        else:
+            student = Trainer(start, course, run).train()
         release_freed_memory()
-        references = {task.direction: task.dev for task in self.tasks} | dict(self.references)
-        return student, retention_report(teacher, student, old, references, run)
+        return student, old
+
+
+def _adapt(start: Model, course: Course, run: Run) -> Model:
+    """Train one more adapter, on top of any that the directions have already."""
+    taught = [each.direction for each in course.examples]
+    network = with_factors(merged(start.network, start.adapters_of(taught[0])), run.seed)
+    trained = Trainer(replace(start, network=network), course, run).train()
+    network, adapter = taken_apart(trained.network, start.network, taught)
+    return replace(trained, network=network, adapters=(*start.adapters, adapter))
+
+
+def _consolidate(
+    start: Model, course: Course, run: Run, fisher: Mapping[str, Tensor], strength: float
+) -> Model:
+    """Elastic weight consolidation. The new task's information joins the old, for next time."""
+    weights = start.network.state_dict()
+    fisher = {  # New rows are free.
+        name: functional.pad(old, (0, 0) * (old.ndim - 1) + (0, len(weights[name]) - len(old)))
+        for name, old in fisher.items()
+    }
+    stiffness = {name: strength * old for name, old in fisher.items()}
+    student = Trainer(start, replace(course, stiffness=stiffness), run).train()
+    new = fisher_information(student, course.examples, run.seed, run.device)
+    return replace(student, fisher={name: old + new[name] for name, old in fisher.items()})

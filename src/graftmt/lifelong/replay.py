@@ -1,64 +1,105 @@
-"""Replay: batches of the teacher's translations, made in shards as training asks for them."""
+"""Replay: pairs that stand in for old data, made in shards as training asks for them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
 
 import numpy as np
 
+from graftmt.decoding.batching import Indices
+from graftmt.decoding.engine import Predictions
 from graftmt.errors import GraftError
+from graftmt.evaluation.forced import LONGEST_EXAMPLE
 from graftmt.languages import Direction
-from graftmt.lifelong.teacher import Teacher
-from graftmt.settings import Search
-from graftmt.training.batches import Batch, one_pass, seeded
+from graftmt.lifelong.teacher import Arrays, Teacher, stored
+from graftmt.training.batches import Batch, Examples, one_pass, seeded
+from graftmt.training.loop import Run
 from graftmt.training.sequences import Sequences
+from graftmt.vocabulary.table import Ids, Route
 
-_BATCHES_IN_A_SHARD = 8
-_FEWEST_SENTENCES_IN_A_SHARD = 128
+# One side of the pairs, for some of a text's sentences. An empty sentence drops its pair.
+Column = Callable[[Indices], list[Ids]]
+
+_CPU_SHARD, _GPU_SHARD = 256, 2_048  # Sentences: enough for the teacher's search to be fast.
+
+
+@dataclass(frozen=True)
+class Shard:
+    examples: Examples
+    choices: Ids  # For each sentence that gave any, how many consecutive examples it gave.
 
 
 @dataclass(frozen=True)
 class Replay:
-    """How a method replays."""
+    """One direction's pairs, one for each sentence of some text."""
 
-    search: Search
-    distributions: bool  # Whether the teacher's top pieces are kept beside its translations.
-    visits: int  # Training on a shard for each one that is made, while any text is left.
+    direction: Direction
+    route: Route  # The student's.
+    name: str  # Tells it from the direction's other replays.
+    sentences: int
+    sources: Column
+    targets: Sequence[Column]  # Each visit to a sentence draws one of these.
+    guide: Teacher | None = None  # Notes its distributions along the targets.
 
-    def batches(
-        self,
-        teacher: Teacher,
-        direction: Direction,
-        name: str,
-        sentences: Sequences,
-        tokens: int,
-        seed: int,
-    ) -> Iterator[Batch]:
-        """Batches of about `tokens` without end. Of an n-best list, each visit draws one."""
-        order = seeded(seed, "replay", direction, name).permutation(len(sentences))
-        size = _BATCHES_IN_A_SHARD * tokens / (sentences.lengths.mean() + 1)
-        parts = np.array_split(
-            order, math.ceil(len(order) / max(size, _FEWEST_SENTENCES_IN_A_SHARD))
+    def shard(self, indices: Indices, name: str, run: Run) -> Shard:
+        """The pairs of some sentences, made unless a shard of this name exists."""
+        name = " ".join((*self.direction, self.name, name))
+        arrays = stored(run.workspace, name, partial(self._make, indices))
+        examples = Examples(
+            self.direction,
+            Sequences(arrays["source_ids"], arrays["source_lengths"]),
+            Sequences(arrays["target_ids"], arrays["target_lengths"]),
+            Predictions(arrays["rows"], arrays["probabilities"]) if self.guide else None,
         )
+        return Shard(examples, arrays["choices"])
+
+    def batches(self, tokens: int, run: Run, visits: int = 1) -> Iterator[Batch]:
+        """Batches of about `tokens` without end.
+
+        While any text is left, `visits` shards are trained on for each one that is made.
+        """
+        # Texts of one length are cut alike, so that all directions share the teacher's passes.
+        order = seeded(run.seed, "replay").permutation(self.sentences)
+        size = _CPU_SHARD if run.device.type == "cpu" else _GPU_SHARD
+        parts = np.array_split(order, math.ceil(len(order) / size))
         empty = set()
-        for visit, number in enumerate(_shard_order(len(parts), self.visits)):
-            sources = partial(sentences.select, parts[number])
-            shard = teacher.shard(
-                f"{name} {number}", sources, direction, self.search, self.distributions
-            )
+        for visit, number in enumerate(_shard_order(len(parts), visits)):
+            shard = self.shard(parts[number], f"{number} of {len(parts)}", run)
             if not len(shard.choices):
                 empty.add(number)
                 if len(empty) == len(parts):
                     raise GraftError(
-                        f"The model ends none of its {direction} translations, so they cannot "
-                        "be replayed. Train it for longer, or use --method distill."
+                        f"The model ends none of the translations that {self.direction} would be "
+                        "taught from. Train it for longer, or use --method adapter."
                     )
                 continue
-            random = seeded(seed, "replay", direction, name, visit)
+            random = seeded(run.seed, "replay", self.direction, self.name, visit)
             drawn = shard.choices.cumsum() - 1 - random.integers(shard.choices)
             yield from one_pass(shard.examples, drawn, tokens, random)
+
+    def _make(self, indices: Indices) -> Arrays:
+        writable = np.zeros(self.route.writable[-1] + 2, bool)
+        writable[self.route.writable] = True
+        sources, targets, choices = [], [], []
+        columns = (column(indices) for column in (self.sources, *self.targets))
+        for source, *candidates in zip(*columns, strict=True):
+            kept = [t for t in candidates if _fits(t) and writable.take(t, mode="clip").all()]
+            if kept and _fits(source):
+                sources += [source] * len(kept)
+                targets += kept
+                choices.append(len(kept))
+        arrays: Arrays = {"choices": np.array(choices, np.int32)}
+        for side, sequences in ("source", Sequences.of(sources)), ("target", Sequences.of(targets)):
+            arrays |= {f"{side}_ids": sequences.ids, f"{side}_lengths": sequences.lengths}
+        if self.guide:
+            arrays |= vars(self.guide.predict(sources, targets, self.direction))
+        return arrays
+
+
+def _fits(sentence: Ids) -> bool:
+    return 0 < len(sentence) <= LONGEST_EXAMPLE
 
 
 def _shard_order(shards: int, visits: int) -> Iterator[int]:

@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from graftmt.decoding.engine import Engine
 from graftmt.decoding.translator import Translator
-from graftmt.evaluation.forced import LONGEST_EXAMPLE, Probe, drift_probe
+from graftmt.evaluation.forced import Probe, drift_probe
 from graftmt.evaluation.report import (
     HOME_DAMAGE_DRIFT,
     PRETRAINED_DAMAGE_DRIFT,
@@ -16,14 +18,10 @@ from graftmt.evaluation.report import (
 )
 from graftmt.evaluation.scores import score_model, score_texts
 from graftmt.languages import Direction
-from graftmt.lifelong.teacher import Teacher
-from graftmt.lifelong.texts import Material
+from graftmt.lifelong.rehearsal import GREEDY, Rehearsal
 from graftmt.models.model import Model
-from graftmt.settings import Search
-from graftmt.training.loop import Run
 from graftmt.training.tasks import Pair
 
-_GREEDY = Search(beam=1)
 _FEWEST_SENTENCES = 10  # With fewer, one changed word would decide the status.
 
 
@@ -36,7 +34,7 @@ class Baseline:
 
     def compare(self, searcher: Engine, predictor: Engine) -> Check:
         probe, decode = self.probe, searcher.vocabulary.decode
-        found = searcher.search(probe.sources, probe.direction, _GREEDY)
+        found = searcher.search(probe.sources, probe.direction, GREEDY)
         agreement = score_texts(
             [decode(best[0].ids.tolist()) for best in found],
             [decode(target.tolist()) for target in probe.targets],
@@ -46,40 +44,48 @@ class Baseline:
         return Check(self.text, len(probe.sources), agreement.chrf, drift)
 
 
-def baselines(
-    teacher: Teacher, direction: Direction, material: Sequence[Material]
-) -> Iterator[Baseline]:
-    for number, text in enumerate(material):
-        encoded = teacher.model.vocabulary.encode_sources(text.check, direction)
-        sources = [ids for ids in encoded if 0 < len(ids) <= LONGEST_EXAMPLE]
-        if len(sources) >= _FEWEST_SENTENCES:
-            examples = teacher.shard(
-                f"check {number}", sources.copy, direction, _GREEDY, True
-            ).examples
+def baselines(rehearsal: Rehearsal, old: Direction) -> Iterator[Baseline]:
+    """Where a kind of text is not at hand in the source language, a teacher's translation is."""
+    for number, text in enumerate(rehearsal.texts_for(old.source)):
+        sources = rehearsal.translated(
+            text.check.select, Direction(text.language, old.source), GREEDY
+        )
+        targets = rehearsal.translated(sources, old, GREEDY, loops=True)
+        replay = rehearsal.replay(old, f"check {number}", text.check, sources, targets, guided=True)
+        examples = replay.shard(np.arange(len(text.check)), "whole", rehearsal.run).examples
+        if len(examples) >= _FEWEST_SENTENCES:
             assert examples.teacher is not None
-            targets = examples.targets.select(range(len(examples)))
-            yield Baseline(text.kind, drift_probe(direction, sources, targets, examples.teacher))
+            inputs, outputs = (
+                side.select(range(len(examples))) for side in (examples.sources, examples.targets)
+            )
+            origin = "" if text.language == old.source else f", from {text.language}"
+            yield Baseline(text.kind + origin, drift_probe(old, inputs, outputs, examples.teacher))
 
 
 def retention_report(
-    teacher: Teacher,
+    rehearsal: Rehearsal,
     student: Model,
     old: Mapping[Direction, Sequence[Baseline]],
     references: Mapping[Direction, Sequence[Pair]],
-    run: Run,
 ) -> Report:
-    """Every direction of the student, before and after."""
-    searcher, predictor = Engine.fast(student, run.device), Engine.as_trained(student, run.device)
+    """Every direction of the student, before and after. Those not in `old` cannot have drifted."""
+    teacher, device, untaught = rehearsal.teacher, rehearsal.run.device, set(rehearsal.old)
+    searcher, predictor = Engine.fast(student, device), Engine.as_trained(student, device)
     drift_limit = PRETRAINED_DAMAGE_DRIFT if student.pretrained else HOME_DAMAGE_DRIFT
     entries = []
     for direction in student.directions:
         pairs = references.get(direction)
         after = score_model(Translator(searcher), direction, pairs) if pairs else None
-        if direction not in old:
+        if direction not in teacher.model.vocabulary.routes:
             entries.append(DirectionReport(str(direction), "new", after=after))
             continue
+        if direction in untaught and direction not in old:
+            entries.append(DirectionReport(str(direction), "frozen", after=after))
+            continue
         before = score_model(Translator(teacher.searcher), direction, pairs) if pairs else None
-        checks = tuple(baseline.compare(searcher, predictor) for baseline in old[direction])
+        checks = tuple(each.compare(searcher, predictor) for each in old.get(direction, ()))
         status = judge(checks, before, after, drift_limit)
+        if direction not in untaught and status != "damaged":
+            status = "adapted"
         entries.append(DirectionReport(str(direction), status, checks, before, after))
     return Report(tuple(entries), drift_limit)

@@ -1,7 +1,7 @@
-"""The old model as a teacher. Whatever it makes is stored, so a resumed run does not ask again."""
+"""An old model as a teacher. Its translations are stored, so no sentence is asked for twice."""
 
+import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,26 +12,23 @@ from graftmt.decoding.engine import Engine, Predictions
 from graftmt.languages import Direction
 from graftmt.models.model import Model
 from graftmt.settings import Search
-from graftmt.training.batches import Examples
 from graftmt.training.loop import Run
 from graftmt.training.sequences import Sequences
-from graftmt.vocabulary.table import Ids
+from graftmt.training.workspace import Workspace
+from graftmt.vocabulary.table import Ids, Vocabulary
+
+Arrays = dict[str, np.ndarray]
 
 _TOP_PIECES = 16
-_FILE = "shard.safetensors"
-
-
-@dataclass(frozen=True)
-class Shard:
-    """The teacher's translations of some sentences."""
-
-    examples: Examples
-    choices: Ids  # For each sentence, how many consecutive examples are translations of it.
+_FILE = "arrays.safetensors"
+_NOTHING = np.empty(0, np.int32)
 
 
 class Teacher:
-    def __init__(self, model: Model, run: Run) -> None:
-        self.model, self._run = model, run
+    """It takes and gives sentences in the rows of its student's vocabulary."""
+
+    def __init__(self, model: Model, student: Vocabulary, run: Run) -> None:
+        self.model, self._student, self._run = model, student, run
 
     @cached_property
     def searcher(self) -> Engine:
@@ -42,46 +39,61 @@ class Teacher:
         """Without int8, whose rounding errors a student would learn."""
         return Engine.as_trained(self.model, self._run.device)
 
-    def shard(
+    def read(self, sentences: Sequence[Ids], direction: Direction) -> list[Ids]:
+        """The sentences as one of its directions would read them, in its own rows."""
+        own = self.model.vocabulary
+        return own.look_up(map(self._student.spelling, sentences), own.routes[direction].readable)
+
+    def translate(
         self,
-        name: str,
-        sources: Callable[[], Sequence[Ids]],
+        sentences: Sequence[Ids],
         direction: Direction,
         search: Search,
-        distributions: bool,
-    ) -> Shard:
-        """The shard of this name, translated from `sources()` if it does not exist yet."""
-        workspace, name = self._run.workspace, f"{direction.source} {direction.target} {name}"
-        if not workspace.has(name):
-            own = self._translate(ranks.own_share(sources()), direction, search, distributions)
-            shares = ranks.gathered(own)
-            whole = {key: np.concatenate([share[key] for share in shares]) for key in own}
-            workspace.once(name, lambda folder: save_file(whole, folder / _FILE))
-        arrays = load_file(workspace.folder / name / _FILE)
-        examples = Examples(
-            direction,
-            Sequences(arrays["source_ids"], arrays["source_lengths"]),
-            Sequences(arrays["target_ids"], arrays["target_lengths"]),
-            Predictions(arrays["rows"], arrays["probabilities"]) if distributions else None,
-        )
-        return Shard(examples, arrays["choices"])
+        rank: int = 0,
+        loops: bool = False,
+    ) -> list[Ids]:
+        """Each sentence's translation of that rank, or an empty one if there is none.
 
-    def _translate(
-        self, sources: Sequence[Ids], direction: Direction, search: Search, distributions: bool
-    ) -> dict[str, np.ndarray]:
-        vocabulary = self.model.vocabulary
-        readable, unknown = vocabulary.routes[direction].readable, vocabulary.markup.unknown
-        sources = [np.where(ids < readable, ids, unknown).astype(np.int32) for ids in sources]
-        found = self.searcher.search(sources, direction, search)
-        # A translation that never ended is a loop, and no lesson. Distributions teach no loop:
-        # they only hold the student to the teacher along it.
-        kept = [[h.ids for h in best if distributions or not h.cut] for best in found]
-        inputs = [source for source, best in zip(sources, kept, strict=True) for _ in best]
-        targets = [target for best in kept for target in best]
-        arrays: dict[str, np.ndarray] = {"choices": np.array([len(b) for b in kept if b], np.int32)}
-        for side, sequences in ("source", Sequences.of(inputs)), ("target", Sequences.of(targets)):
-            arrays |= {f"{side}_ids": sequences.ids, f"{side}_lengths": sequences.lengths}
-        if distributions:
-            top = self._predictor.predict(inputs, targets, direction, _TOP_PIECES)
-            arrays |= {"rows": top.rows, "probabilities": top.probabilities}
-        return arrays
+        One that never ended is a loop, and counts as none unless `loops` are wanted.
+        """
+        sources = self.read(sentences, direction)
+        whole = Sequences.of(sources)
+        content = hashlib.sha256(whole.ids.tobytes() + whole.lengths.tobytes()).hexdigest()[:16]
+        name = f"{direction.source} {direction.target} {search.beam} {search.n_best} {content}"
+        found = stored(self._run.workspace, name, lambda: self._search(sources, direction, search))
+        places = range(rank, len(found["cut"]), search.n_best)
+        targets = Sequences(found["ids"], found["lengths"]).select(places)
+        return self._student.look_up(
+            self.model.vocabulary.spelling(target) if loops or not found["cut"][place] else []
+            for place, target in zip(places, targets, strict=True)
+        )
+
+    def predict(
+        self, sources: Sequence[Ids], targets: Sequence[Ids], direction: Direction
+    ) -> Predictions:
+        """Its likeliest pieces along the targets. The student's table must extend its own."""
+        sources, targets = map(ranks.own_share, (self.read(sources, direction), targets))
+        own = self._predictor.predict(sources, targets, direction, _TOP_PIECES)
+        return Predictions(**_of_all_ranks(vars(own)))
+
+    def _search(self, sources: Sequence[Ids], direction: Direction, search: Search) -> Arrays:
+        targets, cut = [], []
+        for best in self.searcher.search(ranks.own_share(sources), direction, search):
+            missing = search.n_best - len(best)
+            targets += [hypothesis.ids for hypothesis in best] + [_NOTHING] * missing
+            cut += [hypothesis.cut for hypothesis in best] + [False] * missing
+        flat = Sequences.of(targets)
+        return _of_all_ranks({"ids": flat.ids, "lengths": flat.lengths, "cut": np.array(cut, bool)})
+
+
+def stored(workspace: Workspace, name: str, make: Callable[[], Arrays]) -> Arrays:
+    """What `make` gives, unless it was made before. Every rank takes part in making it."""
+    if not workspace.has(name):
+        arrays = make()
+        workspace.once(name, lambda folder: save_file(arrays, folder / _FILE))
+    return load_file(workspace.folder / name / _FILE)
+
+
+def _of_all_ranks(own: Arrays) -> Arrays:
+    shares = ranks.gathered(own)
+    return {key: np.concatenate([share[key] for share in shares]) for key in own}

@@ -1,35 +1,50 @@
 """A model's folder. docs/models.md describes the format."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from safetensors.torch import load_file, save_file
+from torch import Tensor
 
 from graftmt.errors import GraftError
+from graftmt.languages import Direction
 from graftmt.models.model import Model
+from graftmt.network.adapters import Adapter
 from graftmt.network.architecture import Architecture
 from graftmt.network.transformer import Transformer
 from graftmt.vocabulary.storage import load_vocabulary, save_vocabulary
 
 FORMAT_VERSION = 1
 MANIFEST = "graftmt.json"
-_WEIGHTS = "weights.safetensors"
+_WEIGHTS, _FISHER = "weights.safetensors", "fisher.safetensors"
+_ADAPTER, _REVERSE = "adapter-{}.safetensors", "reverse"
 
 
 def save_model(model: Model, folder: Path) -> None:
     save_vocabulary(model.vocabulary, folder)
-    save_file(model.network.state_dict(), folder / _WEIGHTS)
-    manifest = {
+    files: dict[str, Mapping[str, Tensor]] = {_WEIGHTS: model.network.state_dict()}
+    manifest: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "family": model.family,
         "architecture": asdict(model.network.shape),
         "history": model.history,
     }
+    for number, adapter in enumerate(model.adapters, 1):
+        manifest.setdefault("adapters", []).append(list(map(str, adapter.directions)))
+        files[_ADAPTER.format(number)] = adapter.factors
+    if model.fisher:
+        manifest["fisher"], files[_FISHER] = True, model.fisher
+    if model.reverse:
+        manifest["reverse"] = True
+        save_model(model.reverse, folder / _REVERSE)
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", "utf-8")
-    # safetensors writes for the owner alone, and a model is often served by another account.
-    (folder / _WEIGHTS).chmod((folder / MANIFEST).stat().st_mode)
+    for name, weights in files.items():
+        save_file(dict(weights), folder / name)
+        # safetensors writes for the owner alone, and a model is often served by another account.
+        (folder / name).chmod((folder / MANIFEST).stat().st_mode)
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
@@ -49,4 +64,19 @@ def load_model(folder: Path) -> Model:
     vocabulary = load_vocabulary(folder)
     if len(vocabulary) != len(network.embedding):
         raise ValueError("the vocabulary and the weights differ in size")
-    return Model(network, vocabulary, manifest["family"], tuple(manifest["history"]))
+    adapters = tuple(
+        Adapter(
+            tuple(Direction(*name.split(":")) for name in directions),
+            load_file(folder / _ADAPTER.format(number)),
+        )
+        for number, directions in enumerate(manifest.get("adapters", ()), 1)
+    )
+    return Model(
+        network,
+        vocabulary,
+        manifest["family"],
+        tuple(manifest["history"]),
+        adapters,
+        reverse=load_model(folder / _REVERSE) if manifest.get("reverse") else None,
+        fisher=load_file(folder / _FISHER) if manifest.get("fisher") else None,
+    )

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from graftmt.languages import Direction
+from graftmt.network.adapters import Adapter
 from graftmt.network.transformer import TABLES, Transformer
 from graftmt.vocabulary.table import Vocabulary
 
@@ -24,6 +25,9 @@ class Model:
     vocabulary: Vocabulary
     family: str
     history: tuple[Event, ...] = ()
+    adapters: tuple[Adapter, ...] = ()
+    reverse: "Model | None" = None  # Translates the other way, as a teacher for the next `add`.
+    fisher: Mapping[str, Tensor] | None = None  # Each weight's importance, for EWC.
 
     @property
     def directions(self) -> list[Direction]:
@@ -36,14 +40,22 @@ class Model:
 
     @property
     def parameters(self) -> int:
-        return sum(weight.numel() for weight in self.network.parameters())
+        return sum(weight.numel() for weight in self._weights())
+
+    def adapters_of(self, direction: Direction) -> tuple[Adapter, ...]:
+        """Those whose updates the direction adds to the network."""
+        return tuple(adapter for adapter in self.adapters if direction in adapter.directions)
 
     def fingerprint(self) -> str:
         """A short checksum of the weights."""
         checksum = 0
-        for _, weight in sorted(self.network.state_dict().items()):
+        for weight in self._weights():
             checksum = zlib.crc32(weight.contiguous().numpy().data, checksum)
         return f"{checksum:08x}"
+
+    def _weights(self) -> list[Tensor]:
+        parts = self.network.state_dict(), *(adapter.factors for adapter in self.adapters)
+        return [part[name] for part in parts for name in sorted(part)]
 
     def grown(self, vocabulary: Vocabulary, seed: int) -> "Model":
         """A copy with rows for the new pieces, each near the mean of the old rows that spell it."""

@@ -45,11 +45,13 @@ def fast_dtype(device: torch.device) -> torch.dtype:
 
 
 def send(value: _Value, device: torch.device) -> _Value:
-    """Copy a tensor, or those in nested dataclasses, without waiting for the GPU's queue."""
+    """Copy a tensor, or those in dataclasses and tuples, without waiting for the GPU's queue."""
     if device.type == "cpu":
         return value
     if is_dataclass(value) and not isinstance(value, type):
         return replace(value, **{name: send(part, device) for name, part in vars(value).items()})
+    if isinstance(value, tuple):
+        return cast(_Value, tuple(send(part, device) for part in value))
     if isinstance(value, Tensor):
         return cast(_Value, value.pin_memory().to(device, non_blocking=True))
     return value

@@ -18,14 +18,24 @@ _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 
 
 class Linear(nn.Module):
-    """A linear map whose weight is left for the caller to fill."""
+    """A linear map whose weight is left for the caller to fill.
+
+    While an adapter trains, the map is `weight + up @ down`.
+    """
+
+    up: Tensor | None
+    down: Tensor
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.empty(outputs, inputs))
+        self.register_parameter("up", None)
 
     def forward(self, x: Tensor) -> Tensor:
-        return functional.linear(x, self.weight)
+        output = functional.linear(x, self.weight)
+        if self.up is None:
+            return output
+        return torch.addmm(output, functional.linear(x, self.down), self.up.T)
 
 
 def make_norm(shape: Architecture) -> nn.Module:

@@ -74,6 +74,20 @@ class Tokens:
         layout = Layout.packed(torch.from_numpy(real))
         return send(cls(layout.rows(torch.from_numpy(grid)), layout), device)
 
+    @classmethod
+    def joined(cls, batches: Sequence["Tokens"]) -> "Tokens":
+        """One grid for several packed batches. Each one's rows, filler too, follow the last's."""
+        longest = max(batch.layout.real.shape[1] for batch in batches)
+        grids: list[Tensor] = []
+        places = []
+        for batch in batches:
+            real, start = batch.layout.real, longest * sum(map(len, grids))
+            wide = torch.arange(len(real) * longest).view(-1, longest)[:, : real.shape[1]]
+            places.append(start + batch.layout.rows(wide))
+            grids.append(torch.nn.functional.pad(real, (0, longest - real.shape[1])))
+        ids = torch.cat([batch.ids for batch in batches])
+        return cls(ids, Layout(torch.cat(grids), torch.cat(places)))
+
 
 def _rounded_up(count: int, bits: int) -> int:
     """To a multiple of 4 with at most so many significant bits."""

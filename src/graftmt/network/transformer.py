@@ -18,6 +18,7 @@ from graftmt.network.layout import Layout, Tokens
 from graftmt.network.positions import relative_buckets, sinusoids
 
 TABLES = ("embedding", "head")  # The weights that have one row for each piece.
+FACTORS = (".up", ".down")  # How the names of an adapter's weights end.
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,10 @@ class Transformer(nn.Module):
     def from_weights(cls, shape: Architecture, weights: Mapping[str, Tensor]) -> "Transformer":
         """A network on these very tensors, not on copies."""
         network = cls(shape, len(weights["embedding"]))
+        for name, weight in weights.items():
+            if name.endswith(FACTORS):
+                linear, _, factor = name.rpartition(".")
+                setattr(network.get_submodule(linear), factor, nn.Parameter(weight))
         network.load_state_dict(weights, assign=True)
         return network
 
@@ -110,8 +115,17 @@ class Transformer(nn.Module):
         """[V, D]: its product with the decoder's states gives the logits."""
         return self.embedding if self.head is None else self.head
 
+    @property
+    def linears(self) -> dict[str, Linear]:
+        return {name: part for name, part in self.named_modules() if isinstance(part, Linear)}
+
+    @property
+    def adapting(self) -> bool:
+        """Whether it holds the factors of an adapter in training."""
+        return any(linear.up is not None for linear in self.linears.values())
+
     def matrices(self) -> list[nn.Parameter]:
-        return [module.weight for module in self.modules() if isinstance(module, Linear)]
+        return [weight for linear in self.linears.values() for weight in linear.parameters()]
 
     def embed(self, ids: Tensor) -> Tensor:
         return look_up(self.embedding, ids) * self.shape.embedding_scale

@@ -52,11 +52,16 @@ class Batch:
     def target_tokens(self) -> int:
         return int(self.examples.targets.lengths[self.indices].sum()) + len(self.indices)
 
+    @property
+    def lengths(self) -> Ids:
+        """Of each pair's longer side, with the end mark."""
+        sources, targets = self.examples.sources.lengths, self.examples.targets.lengths
+        return np.maximum(sources[self.indices], targets[self.indices]) + 1
+
     def parts(self, tokens: int) -> list["Batch"]:
         """Micro-batches that hold at most `tokens` on either side, once padded."""
-        sources, targets = self.examples.sources.lengths, self.examples.targets.lengths
-        longer = np.maximum(sources[self.indices], targets[self.indices]) + 1
-        return [Batch(self.examples, self.indices[p]) for p in batches_by_length(longer, tokens)]
+        places = batches_by_length(self.lengths, tokens)
+        return [Batch(self.examples, self.indices[each]) for each in places]
 
     def share(self, number: int, shares: int) -> "Batch":
         return Batch(self.examples, self.indices[number::shares])

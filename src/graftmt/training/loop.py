@@ -1,9 +1,9 @@
 """The one training loop. It checks, keeps the best weights, saves and resumes."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from itertools import islice
+from itertools import islice, repeat
 
 import numpy as np
 import torch
@@ -11,11 +11,12 @@ from torch import Tensor
 
 from graftmt import ranks
 from graftmt.decoding.engine import Engine
+from graftmt.decoding.translator import Translator
 from graftmt.errors import GraftError
 from graftmt.evaluation.forced import Probe
 from graftmt.models.model import Model
 from graftmt.progress import bar, say
-from graftmt.settings import Budget
+from graftmt.settings import Budget, Tuning
 from graftmt.training.batches import Batch, Examples, epochs
 from graftmt.training.learner import Learner
 from graftmt.training.objectives import Objective, Supervised
@@ -25,6 +26,9 @@ from graftmt.training.workspace import CHECKPOINT, Job, Workspace
 SECONDS_BETWEEN_CHECKPOINTS = 60.0
 _TOKENS_TRAINED_PER_TOKEN_CHECKED = 6  # Which holds checks to about a twentieth of the time.
 _FEWEST_STEPS_BETWEEN_CHECKS = 50
+
+Lesson = Iterator[tuple[Batch, Objective]]  # Gives one batch to every update.
+Watch = Callable[[int, Translator], None]  # Is shown the step and the model at every check.
 
 
 @dataclass(frozen=True)
@@ -36,15 +40,19 @@ class Run:
     seed: int
     device: torch.device
     workspace: Workspace
+    tuning: Tuning = field(default_factory=Tuning)
+    watch: Watch | None = None
     began: float = field(default_factory=time.monotonic)
 
+    def halved(self) -> "Run":
+        """The run of either of two models, which share the minutes."""
+        minutes = self.budget.minutes
+        return replace(self, budget=replace(self.budget, minutes=minutes and minutes / 2))
 
-@dataclass(frozen=True)
-class Lesson:
-    """One batch of every update."""
-
-    batches: Iterator[Batch]
-    objective: Objective
+    def of_reverse(self) -> "Run":
+        """The run of the reverse model, which begins now."""
+        workspace = self.workspace.within("reverse")
+        return replace(self, workspace=workspace, watch=None, began=time.monotonic())
 
 
 @dataclass(frozen=True)
@@ -56,6 +64,7 @@ class Course:
     old_rows: int = 0  # Of the table, before it grew.
     rehearsal: Sequence[Lesson] = ()
     old_directions: Sequence[Probe] = ()
+    stiffness: Mapping[str, Tensor] | None = None  # See `Optimizer.anchor`.
 
     def score(self, engine: Engine) -> float:
         """The mean gain on the new directions, less the mean drift of the old, both in points."""
@@ -77,8 +86,12 @@ class Course:
 class Trainer:
     def __init__(self, model: Model, course: Course, run: Run) -> None:
         self._model, self._course, self._run = model, course, run
-        self._learner = Learner(model, course.examples, course.old_rows, run.seed, run.device)
+        self._learner = Learner(
+            model, course.examples, course.old_rows, run.seed, run.device, run.tuning.rate
+        )
         self._optimizer = self._learner.optimizer
+        if course.stiffness:
+            self._optimizer.anchor(course.stiffness)
         self._schedule = Schedule(run.budget, self._learner.recipe.warmup_steps)
         self._best = [master.to("cpu", copy=True) for master in self._optimizer.masters]
         self._standing = Standing(
@@ -90,10 +103,8 @@ class Trainer:
         """The model at its best check, with this run added to its history."""
         self._resume()
         standing, course = self._standing, self._course
-        lessons = [Lesson(epochs(each, self._run.seed), Supervised()) for each in course.examples]
-        lessons += course.rehearsal
-        objectives = [lesson.objective for lesson in lessons]
-        every_update = zip(*(lesson.batches for lesson in lessons), strict=True)
+        new = (zip(epochs(each, self._run.seed), repeat(Supervised())) for each in course.examples)
+        every_update = zip(*new, *course.rehearsal, strict=True)
         between_checks, tokens = course.steps_between_checks, 0
         began = saved = ranks.by_first(time.monotonic)
         earlier_seconds = standing.seconds
@@ -101,8 +112,8 @@ class Trainer:
         with bar("Training", self._schedule.fraction_done(standing) or 0.0) as show:
             while not self._schedule.finished(standing):
                 batches = next(updates)
-                self._update(batches, objectives)
-                tokens += sum(batch.target_tokens for batch in batches)
+                self._update(batches)
+                tokens += sum(batch.target_tokens for batch, _ in batches)
                 elapsed = ranks.by_first(time.monotonic) - began
                 standing.step, standing.seconds = standing.step + 1, earlier_seconds + elapsed
                 finished = self._schedule.finished(standing)
@@ -116,14 +127,12 @@ class Trainer:
                 show(self._schedule.fraction_done(standing), note)
         return self._result()
 
-    def _update(self, batches: Sequence[Batch], objectives: Sequence[Objective]) -> None:
+    def _update(self, batches: Sequence[tuple[Batch, Objective]]) -> None:
         step, recipe = self._standing.step, self._learner.recipe
         settling = recipe.settling(step, self._steps_per_epoch)
         rate_factor = self._schedule.rate_factor(self._standing) * settling
         dropout = recipe.dropout_at(step / self._steps_per_epoch)
-        self._learner.update(
-            step, list(zip(batches, objectives, strict=True)), rate_factor, dropout
-        )
+        self._learner.update(step, batches, rate_factor, dropout)
 
     def _check(self) -> None:
         self._require_health()
@@ -133,6 +142,8 @@ class Trainer:
         if self._standing.best[0] == self._standing.step:
             for best, master in zip(self._best, self._optimizer.masters, strict=True):
                 best.copy_(master)
+        if self._run.watch:
+            self._run.watch(self._standing.step, Translator(engine))
 
     def _require_health(self) -> None:
         if self._learner.diverged:

@@ -1,6 +1,9 @@
 """An objective turns a batch into an exercise, and the loop never asks which one it has."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
 from typing import Protocol
 
 import numpy as np
@@ -8,12 +11,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from graftmt.decoding.engine import Predictions
 from graftmt.network.dropout import NO_DROPOUT, Dropout
 from graftmt.network.layout import Tokens
 from graftmt.network.loss import Distributions, Labels, Target, output_loss
 from graftmt.network.transformer import Transformer, look_up
 from graftmt.training.batches import Batch
-from graftmt.vocabulary.table import Vocabulary
+from graftmt.vocabulary.table import Ids, Vocabulary
 
 _INTRUDERS = 256
 _COLUMN_MULTIPLE = 16  # Matrix kernels want their sizes aligned.
@@ -30,22 +34,44 @@ class Student:
 
 
 @dataclass(frozen=True)
-class Exercise:
-    """A batch as tensors. The host makes it, and the device needs nothing else for the loss."""
+class Answer:
+    """What a batch's decoder states should predict."""
 
-    source: Tokens
-    inputs: Tokens
     trained: Tensor  # These rows of the table, and then `frozen`, make the output layer.
     frozen: Tensor
     target: Target
     weights: Tensor  # [N], of each token's loss. Zero for filler.
-    noisy: bool = True
+
+    def loss(self, states: Tensor, table: Tensor) -> Tensor:
+        trained, frozen = look_up(table, self.trained), table.detach().index_select(0, self.frozen)
+        return output_loss(states, trained, frozen, self.target, self.weights)
+
+
+@dataclass(frozen=True)
+class Exercise:
+    """Batches as tensors. The host makes it, and the device needs nothing else for the loss."""
+
+    source: Tokens
+    inputs: Tokens
+    answers: tuple[Answer, ...]  # One for each batch.
+    noisy: bool  # Whether it gets dropout.
 
     def loss(self, network: Transformer, dropout: Dropout) -> Tensor:
-        table = network.output_table
-        trained, frozen = look_up(table, self.trained), table.detach().index_select(0, self.frozen)
         states = network(self.source, self.inputs, dropout if self.noisy else NO_DROPOUT)
-        return output_loss(states, trained, frozen, self.target, self.weights)
+        shares = states.split([len(answer.weights) for answer in self.answers])
+        pairs = zip(self.answers, shares, strict=True)
+        return reduce(add, (answer.loss(share, network.output_table) for answer, share in pairs))
+
+
+def joined(exercises: Sequence[Exercise]) -> Iterator[Exercise]:
+    """The same work in as few passes through the network as it allows."""
+    for noisy in True, False:
+        alike = [each for each in exercises if each.noisy == noisy]
+        if len(alike) > 1:
+            source = Tokens.joined([each.source for each in alike])
+            inputs = Tokens.joined([each.inputs for each in alike])
+            alike = [Exercise(source, inputs, sum((each.answers for each in alike), ()), noisy)]
+        yield from alike
 
 
 class Objective(Protocol):
@@ -70,14 +96,26 @@ class Distilled:
     """Learn a teacher's distribution at each position of the batch's targets."""
 
     weight: float
+    sharpening: float = 0.0  # The share of each distribution that moves to the target's own piece.
+    # The teacher ran without dropout, so only a student without it feels no pull when they agree.
+    noisy: bool = False
 
     def __call__(self, student: Student, batch: Batch) -> Exercise:
         sheet, teacher = _Sheet(student, batch), batch.teacher()
+        if self.sharpening:
+            teacher = _sharpened(teacher, student.vocabulary.labels(sheet.targets), self.sharpening)
         columns = sheet.filled(sheet.column_of[teacher.rows])
         chances = sheet.filled(teacher.probabilities)
-        exercise = sheet.exercise(Distributions(columns, chances, sheet.intruders))
-        # The teacher ran without dropout, and a student that equals it should feel no pull.
-        return replace(exercise, weights=self.weight * exercise.weights, noisy=False)
+        target = Distributions(columns, chances, sheet.intruders)
+        return sheet.exercise(target, self.weight, self.noisy)
+
+
+def _sharpened(teacher: Predictions, labels: Ids, share: float) -> Predictions:
+    rows, chances = teacher.rows.copy(), (1 - share) * teacher.probabilities
+    unlisted = (rows != labels[:, None]).all(1)
+    rows[unlisted, -1], chances[unlisted, -1] = labels[unlisted], 0.0
+    chances[rows == labels[:, None]] += share
+    return Predictions(rows, chances)
 
 
 class _Sheet:
@@ -112,6 +150,7 @@ class _Sheet:
         filler = np.zeros((len(self._inputs.ids) - len(values), *values.shape[1:]), values.dtype)
         return torch.from_numpy(np.concatenate([values, filler]))
 
-    def exercise(self, target: Target) -> Exercise:
+    def exercise(self, target: Target, weight: float = 1.0, noisy: bool = True) -> Exercise:
         trained, frozen = map(torch.from_numpy, self._rows)
-        return Exercise(self._source, self._inputs, trained, frozen, target, self._weights)
+        answer = Answer(trained, frozen, target, weight * self._weights)
+        return Exercise(self._source, self._inputs, (answer,), noisy)

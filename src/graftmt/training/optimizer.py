@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from graftmt import ranks
-from graftmt.network.transformer import TABLES, Transformer
+from graftmt.network.transformer import FACTORS, TABLES, Transformer
 from graftmt.training.muon import Muon
 from graftmt.training.recipe import Recipe
 
@@ -27,6 +27,11 @@ class _Slot:
     rows: Tensor | None
     master: Tensor
     rate: float
+
+    def part_of(self, weights: Mapping[str, Tensor]) -> Tensor:
+        """Its own values among some of the network's shape."""
+        whole = weights[self.name].to(self.master.device)
+        return whole if self.rows is None else whole[self.rows]
 
 
 class Optimizer:
@@ -44,9 +49,13 @@ class Optimizer:
         old_rows: int,
     ) -> None:
         self._start, self._recipe = start, recipe
-        self._working = dict(working.named_parameters())
         matrices = set() if recipe.relative else set(map(id, working.matrices()))
         slots = list(_slots(start, working.device, recipe, trained_rows, old_rows))
+        names = {slot.name for slot in slots}
+        for name, weight in working.named_parameters():
+            weight.requires_grad_(name in names)
+        self._working = {name: w for name, w in working.named_parameters() if name in names}
+        self.weights = list(self._working.values())  # Those of `working` that learn.
         orthogonal = [slot for slot in slots if id(self._working[slot.name]) in matrices]
         self._slots = orthogonal + [s for s in slots if id(self._working[s.name]) not in matrices]
         self.masters = [slot.master for slot in self._slots]
@@ -70,13 +79,19 @@ class Optimizer:
             self._adam_groups[slot.rate, decay].append(index)
             self._moments[index] = slot.master.new_zeros(2, *slot.master.shape)
         self._steps = torch.zeros((), device=working.device)
+        self._springs: list[tuple[Tensor, Tensor]] = []
+
+    def anchor(self, stiffness: Mapping[str, Tensor]) -> None:
+        """From now on, add `stiffness / 2 * (weight - its start) ** 2` to the loss."""
+        start = self._start.state_dict()
+        self._springs = [(slot.part_of(start), slot.part_of(stiffness)) for slot in self._slots]
 
     def state(self) -> list[Tensor]:
         """Every tensor that a checkpoint must hold. Call `publish` after writing to them."""
         return [*self.masters, *self._muon.momenta, *self._moments.values(), self._steps]
 
     def accumulate(self, gradients: Sequence[Tensor], first: bool) -> None:
-        """Add a micro-batch's gradients, given in the order of the working network's weights.
+        """Add a micro-batch's gradients, given in the order of `weights`.
 
         The `first` of an update replace what was there.
         """
@@ -105,6 +120,10 @@ class Optimizer:
     def step(self, rate_factor: float) -> Tensor:
         """Apply the gradients that all the ranks have accumulated, and give their norm."""
         ranks.add_up(self._gradient)
+        if self._springs:
+            starts, stiffness = zip(*self._springs, strict=True)
+            drifts = torch._foreach_sub(self.masters, starts)
+            torch._foreach_addcmul_(self._gradients, stiffness, drifts)
         norm: Tensor = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(self._gradients)))
         excess = (norm / _LARGEST_GRADIENT_NORM).clamp(min=1.0)
         self._muon.step(
@@ -145,9 +164,14 @@ def _slots(
     old_rows: int,
 ) -> Iterator[_Slot]:
     rows = torch.from_numpy(trained_rows).nonzero().squeeze(1)
-    for name, weight in start.state_dict().items():
+    weights, adapting = start.state_dict(), start.adapting
+    for name, weight in weights.items():
+        if adapting and name not in TABLES and not name.endswith(FACTORS):
+            continue
+        # An adapter's `up` starts at zero, and so takes its size from the weight that it updates.
+        like = weights[name.replace(".up", ".weight")]
         # Sizes are rounded to powers of 2, so that the weights fall into few groups.
-        size = 2 ** round(math.log2(weight.square().mean() + 1e-6) / 2) if recipe.relative else 1
+        size = 2 ** round(math.log2(like.square().mean() + 1e-6) / 2) if recipe.relative else 1
         if name not in TABLES:
             factor = recipe.encoder_factor if name.startswith("encoder") else 1.0
             yield _Slot(name, None, weight.to(device, copy=True), recipe.rate * factor * size)

@@ -21,7 +21,11 @@ _Item = TypeVar("_Item")
 
 
 def prepare(
-    old: Vocabulary, tasks: Sequence[Task], most_pieces: int, workspace: Workspace
+    old: Vocabulary,
+    tasks: Sequence[Task],
+    most_pieces: int,
+    workspace: Workspace,
+    merges: int | None = None,
 ) -> tuple[Vocabulary, list[Examples]]:
     """The grown vocabulary, and each task's examples, mapped from the workspace."""
 
@@ -32,7 +36,7 @@ def prepare(
                 f"No {task.direction} pair is left once dev is held out, since they share their "
                 "sentences. Give more varied data, or a dev set of your own with --dev."
             )
-        vocabulary = grow(old, directions, survey_languages(tasks), most_pieces)
+        vocabulary = grow(old, directions, survey_languages(tasks), most_pieces, merges)
         for number, task in enumerate(tasks):
             _tokenise(task, vocabulary, folder, number)
             sides = (

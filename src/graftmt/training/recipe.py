@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,9 @@ class Recipe:
     encoder_factor: float = 1.0  # On the encoder's rate.
     muon_rows: int = _FEWEST_MUON_ROWS
 
+    def scaled(self, factor: float) -> "Recipe":
+        return replace(self, rate=factor * self.rate, new_row_rate=factor * self.new_row_rate)
+
     def settling(self, step: int, steps_per_epoch: float) -> float:
         """A factor on the rate. A pretrained model learns most at first, and later strays."""
         held = max(steps_per_epoch / 2, 3 * self.warmup_steps)
@@ -38,8 +41,11 @@ class Recipe:
 
 
 def recipe_for(model: Model, taught: Collection[Direction], batch_tokens: int) -> Recipe:
-    read = {old.source for old in model.directions if old not in taught}
+    adapting = model.network.adapting
     if model.pretrained:
+        if adapting:
+            return Recipe(0.01, 0.02, True, 0.0, 20, (0.0, 0.1), 4)
+        read = {old.source for old in model.directions if old not in taught}
         # An encoder that already reads the source has little to learn, and does half the damage.
         encoder = 0.3 if all(new.source in read for new in taught) else 1.0
         # T5's weights differ in size by a factor of 500, so no one absolute rate suits them all.
@@ -47,9 +53,13 @@ def recipe_for(model: Model, taught: Collection[Direction], batch_tokens: int) -
     rate = 0.006 * (128 / model.network.shape.width) ** 0.5
     # Each row of Muon's blocks costs as much as 3 tokens, so whole matrices need a large batch.
     rows = 2 ** int(math.log2(max(batch_tokens / 10, _FEWEST_MUON_ROWS)))
-    if read:  # Old weights have something to lose, and would decay where replay does not reach.
-        return Recipe(0.3 * rate, 2 * rate, False, 0.0, 60, (0.0, 0.25), 20, muon_rows=rows)
-    return Recipe(rate, rate, False, 0.1, 60, (0.0, 0.25), 20, muon_rows=rows)
+    fresh = Recipe(rate, rate, False, 0.1, 60, (0.0, 0.25), 20, muon_rows=rows)
+    if adapting:
+        return fresh.scaled(2)
+    if model.history:
+        # Old weights have something to lose, and would decay where replay does not reach.
+        return replace(fresh, rate=0.3 * rate, new_row_rate=2 * rate, weight_decay=0.0)
+    return fresh
 
 
 def trained_rows(model: Model, old_rows: int, targets: NDArray[np.int64]) -> NDArray[np.bool_]:
@@ -58,4 +68,5 @@ def trained_rows(model: Model, old_rows: int, targets: NDArray[np.int64]) -> NDA
     Most of a pretrained table never occurs in a small corpus. Adam would turn those rows' faint
     gradients into full steps, and rare words would be lost, so they stay as they are.
     """
-    return (targets > 0) | (np.arange(len(targets)) >= old_rows) | (not model.pretrained)
+    new = np.arange(len(targets)) >= old_rows
+    return new if model.network.adapting else new | (targets > 0) | (not model.pretrained)

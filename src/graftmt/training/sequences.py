@@ -39,6 +39,9 @@ class Sequences:
     def __len__(self) -> int:
         return len(self.lengths)
 
+    def equals(self, other: "Sequences") -> bool:
+        return np.array_equal(self.lengths, other.lengths) and np.array_equal(self.ids, other.ids)
+
     def select(self, indices: Iterable[int]) -> list[Ids]:
         return [self.ids[self.starts[i] : self.starts[i] + self.lengths[i]] for i in indices]
 

@@ -33,6 +33,12 @@ class Task:
         """Stream the training pairs."""
         return filter(self.held_out.isdisjoint, usable_pairs(self.corpora))
 
+    def turned(self) -> "Task":
+        """The same pairs, the other way round."""
+        corpora = [corpus.turned() for corpus in self.corpora]
+        dev = [(target, source) for source, target in self.dev]
+        return Task(self.direction.turned(), corpora, dev, self.held_out)
+
 
 def usable_pairs(corpora: Iterable[Corpus]) -> Iterator[Pair]:
     return filter(all, chain.from_iterable(corpus.pairs() for corpus in corpora))

@@ -33,6 +33,10 @@ class Workspace:
             ranks.by_first(lambda: self._draft(write).rename(folder))
         return folder
 
+    def within(self, name: str) -> "Workspace":
+        """A workspace for a second model that the job trains."""
+        return Workspace(self.once(name, lambda _: None), self.out)
+
     def has(self, name: str) -> bool:
         return ranks.by_first((self.folder / name).exists)
 

@@ -15,6 +15,7 @@ from graftmt.vocabulary.table import Language, Route, Vocabulary
 
 # Names, numbers and addresses are copied in these, whatever the target's script.
 _ALWAYS_WRITABLE = WORD_START + string.ascii_letters + string.digits + string.punctuation
+_RESERVED_PIECES = 3  # SentencePiece's own: unknown, start and end.
 _LONGEST_SAMPLE_SENTENCE = 1000  # Characters. SentencePiece skips what passes 4,192 bytes.
 
 
@@ -32,11 +33,12 @@ def grow(
     directions: Iterable[Direction],
     surveys: Mapping[str, Survey],
     most_pieces: int,
+    merges: int | None = None,
 ) -> Vocabulary:
-    """A vocabulary that spells all the surveyed text, and leaves every old row and route as is.
+    """A vocabulary that spells the surveyed text, and leaves old rows and other routes as they are.
 
-    Each new language gets a segmenter and a tag; they share `most_pieces` between them. A piece
-    that the table already holds keeps its row.
+    Each new language gets a segmenter and a tag. They share `most_pieces` between them, or get
+    `merges` each. A piece that the table already holds keeps its row.
     """
     rows = dict(old.rows)
     controls, segmenters, languages = set(old.controls), dict(old.segmenters), dict(old.languages)
@@ -46,14 +48,15 @@ def grow(
         if language in newcomers:
             tag = rows.setdefault(f"<2{language}>", len(rows))
             controls.add(tag)
-            segmenters[language] = _learn(survey, most_pieces // len(newcomers))
+            segmenters[language] = _learn(survey, most_pieces // len(newcomers), merges)
             languages[language] = Language(segmenter=language, tag=(tag,))
         segmenter = segmenters[languages[language].segmenter]
         pieces = [*segmenter.pieces(), *_characters(segmenter, survey), *_ALWAYS_WRITABLE]
         spelling[language] = {rows.setdefault(piece, len(rows)) for piece in pieces}
     routes = dict(old.routes)
     for direction in directions:
-        writable = np.array(sorted({old.markup.end, *spelling[direction.target]}), np.int32)
+        before = routes[direction].writable.tolist() if direction in routes else [old.markup.end]
+        writable = np.array(sorted({*before, *spelling[direction.target]}), np.int32)
         routes[direction] = Route(readable=len(rows), writable=writable, length_ratio=1.0)
     return Vocabulary(tuple(rows), frozenset(controls), old.markup, segmenters, languages, routes)
 
@@ -78,10 +81,23 @@ def with_counts(
     return replace(vocabulary, languages=languages, routes={**vocabulary.routes, direction: route})
 
 
-def _learn(survey: Survey, most_pieces: int) -> Segmenter:
+def with_bridges(vocabulary: Vocabulary, bridges: Mapping[Direction, str]) -> Vocabulary:
+    """Add routes that each stand for two others, which meet in the language given."""
+    routes = dict(vocabulary.routes)
+    for bridge, pivot in bridges.items():
+        first = routes[Direction(bridge.source, pivot)]
+        second = routes[Direction(pivot, bridge.target)]
+        ratio = round(first.length_ratio * second.length_ratio, 3)
+        routes[bridge] = Route(len(vocabulary), second.writable, ratio)
+    return replace(vocabulary, routes=routes)
+
+
+def _learn(survey: Survey, most_pieces: int, merges: int | None) -> Segmenter:
+    sample = [sentence[:_LONGEST_SAMPLE_SENTENCE] for sentence in survey.sample]
+    if merges:
+        return learn_segmenter(sample, len(survey.alphabet) + _RESERVED_PIECES + merges, "bpe")
     # Each piece needs examples to be learned from, so a small corpus gets few.
     size = min(round(3 * math.sqrt(survey.characters)), most_pieces)
-    sample = [sentence[:_LONGEST_SAMPLE_SENTENCE] for sentence in survey.sample]
     return learn_segmenter(sample, max(size, len(survey.alphabet) + 32))
 
 

@@ -77,14 +77,15 @@ KINDS: dict[str, type[Segmenter]] = {
 }
 
 
-def learn_segmenter(sentences: Iterable[str], size: int) -> Segmenter:
-    """A unigram model of at most `size` pieces, with every character of the sentences."""
+def learn_segmenter(sentences: Iterable[str], size: int, kind: str = "unigram") -> Segmenter:
+    """A unigram or BPE model of at most `size` pieces, with every character of the sentences."""
     from sentencepiece import SentencePieceTrainer
 
     model = io.BytesIO()
     SentencePieceTrainer.train(
         sentence_iterator=iter(sentences),
         model_writer=model,
+        model_type=kind,
         vocab_size=size,
         hard_vocab_limit=False,
         character_coverage=1.0,

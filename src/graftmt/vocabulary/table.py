@@ -60,10 +60,14 @@ class Vocabulary:
 
     def encode(self, texts: Sequence[str], language: str, readable: int | None = None) -> list[Ids]:
         """Each text's rows, with no framing. Rows from `readable` on count as unknown."""
+        return self.look_up(self.segmenter(language).split(texts), readable)
+
+    def look_up(self, sentences: Iterable[list[str]], readable: int | None = None) -> list[Ids]:
+        """The same, for sentences that are already in pieces."""
         limit = len(self) if readable is None else readable
         row_of = self.rows.get
         encoded = []
-        for pieces in self.segmenter(language).split(texts):
+        for pieces in sentences:
             rows = [row_of(piece, limit) for piece in pieces]
             if rows and max(rows) >= limit:
                 rows = self._spell(pieces, limit)
@@ -72,6 +76,9 @@ class Vocabulary:
 
     def encode_sources(self, texts: Sequence[str], direction: Direction) -> list[Ids]:
         return self.encode(texts, direction.source, self.routes[direction].readable)
+
+    def spelling(self, rows: Ids) -> list[str]:
+        return [self.pieces[row] for row in rows.tolist()]
 
     def decode(self, rows: Iterable[int]) -> str:
         text = "".join(self.pieces[row] for row in rows if row not in self.controls)
