@@ -1,5 +1,5 @@
 import pytest
-from support import run, toy_corpus
+from support import run, toy_corpus, use_shallow_models
 
 from graftmt.errors import GraftError
 from graftmt.models.loading import open_model
@@ -10,7 +10,11 @@ def toy_model(tmp_path_factory):
     """The folder of a model that has learned qaa:qab."""
     folder = tmp_path_factory.mktemp("toy")
     data = toy_corpus(folder, "qaa:qab")
-    outcome = run("train", "--data", data, "--size=tiny", "--steps=200", "--out", folder / "model")
+    with pytest.MonkeyPatch.context() as patch:
+        use_shallow_models(patch)
+        outcome = run(
+            "train", "--data", data, "--size=tiny", "--steps=200", "--out", folder / "model"
+        )
     assert outcome.code == 0, outcome.err
     return folder / "model"
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import json
 import random
 import sys
 from dataclasses import dataclass, replace
@@ -16,7 +17,7 @@ from graftmt.cli.commands import main
 from graftmt.corpus.lines import read_lines
 from graftmt.languages import Direction
 from graftmt.models.model import HOME_FAMILY, Model
-from graftmt.network.architecture import stock_architecture
+from graftmt.network.architecture import PRESETS, stock_architecture
 from graftmt.network.layout import Tokens
 from graftmt.network.transformer import Transformer
 from graftmt.vocabulary.table import Language, Route, blank_vocabulary
@@ -48,6 +49,12 @@ def toy_sentences(language, count, seed):
 def write_lines(path, lines):
     path.write_text("".join(f"{line}\n" for line in lines), "utf-8")
     return path
+
+
+def use_shallow_models(monkeypatch):
+    """Make `tiny` a quarter as costly, which is still enough for the toy languages."""
+    shallow = stock_architecture(width=128, heads=4, feed_forward=128, layers=2)
+    monkeypatch.setitem(PRESETS, "tiny", replace(PRESETS["tiny"], architecture=shallow))
 
 
 def toy_corpus(folder, direction, count=1500, seed=0):
@@ -82,6 +89,21 @@ def run(*arguments, stdin=b""):
     ):
         main()
     return Outcome(stopped.value.code or 0, out.getvalue(), err.getvalue())
+
+
+def toy_bleu(model, direction, folder):
+    outcome = run("evaluate", model, "--data", toy_corpus(folder, direction, 100, 99), "--json")
+    return json.loads(outcome.out)[0]["scores"]["bleu"]
+
+
+def statuses(model):
+    report = json.loads(run("info", model, "--json").out)["report"]
+    return {entry["direction"]: entry["status"] for entry in report["directions"]}
+
+
+def add_toy(model, directions, out, *options):
+    data = [f"--data={toy_corpus(out.parent, each, seed=1)}" for each in directions.split()]
+    return run("add", model, *data, "--out", out, *options)
 
 
 def contents(folder):

@@ -11,8 +11,11 @@ if TYPE_CHECKING:
     from graftmt.api.evaluating import evaluate
     from graftmt.api.teaching import add, train
     from graftmt.api.using import info, load, translate
+    from graftmt.experiments.running import experiment
 
-__all__ = ["GraftError", "Search", "add", "evaluate", "info", "load", "train", "translate"]
+__all__ = [
+    "GraftError", "Search", "add", "evaluate", "experiment", "info", "load", "train", "translate",
+]  # fmt: skip
 
 # PyTorch reads these as it loads. Huge pages spare a fault for every 4 kB of fresh memory. Its
 # threads otherwise spin for so long that one busy core elsewhere slows a run twentyfold.
@@ -20,12 +23,13 @@ os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
 _MODULES = {
-    "add": "teaching",
-    "train": "teaching",
-    "evaluate": "evaluating",
-    "info": "using",
-    "load": "using",
-    "translate": "using",
+    "add": "api.teaching",
+    "train": "api.teaching",
+    "evaluate": "api.evaluating",
+    "experiment": "experiments.running",
+    "info": "api.using",
+    "load": "api.using",
+    "translate": "api.using",
 }
 
 if not TYPE_CHECKING:
@@ -34,4 +38,4 @@ if not TYPE_CHECKING:
         """Import each function on first use, so that `graftmt --help` does not wait for torch."""
         if name not in _MODULES:
             raise AttributeError(f"module 'graftmt' has no attribute '{name}'")
-        return getattr(import_module(f"graftmt.api.{_MODULES[name]}"), name)
+        return getattr(import_module(f"graftmt.{_MODULES[name]}"), name)

@@ -28,7 +28,15 @@ MISTAKES = {
     "add model --data {new} --out model": ["never writes into", "new folder"],
     "add model --data {new} --out model/inside": ["never writes into"],
     "add model --data {new} --out taken": ["holds something else"],
-    "add model --data {old} --out new": ["already translates qaa:qab", "--dev"],
+    "add model --data {new} --method ewc --out new": ["holds none", "train --fisher"],
+    "add model --data {back} --method reverse-teacher --out new": ["qab:qaa", "train --reverse"],
+    "add model --data {new} --method reverse-teacher --out new": ["no qab side"],
+    "add model --data {back} --method multi-distill --out new": ["no qaa side"],
+    "add model --data {apart} --method distill --out new": ["--text qaa=PATH", "adapter"],
+    "add model --data {new} --ewc-strength 2 --out new": ["--method ewc"],
+    "add model --data {new} --method pseudo-input --teacher-beam 0 --out new": ["above 0"],
+    "add model --data {new} --rate 0 --out new": ["--rate", "above 0"],
+    "experiment absent.toml --data-dir . --out new": ["absent.toml"],
     "add model --data qaa:qac=uneven --out new": ["12", "11"],
     "add model --data {new} --text qad=few.tsv --out new": ["starts from qad", "--text in qaa"],
     "add model --data {new} --k-best 2 --out new": ["--method multi-distill"],
@@ -63,8 +71,8 @@ def place(toy_model, tmp_path_factory):
     write_lines(folder / "few.tsv", ["baba\tkaka", "dada\tlala"] * 20)
     write_lines(folder / "long.tsv", [f"{n} {'b ' * 300}\t{n} {'k ' * 300}" for n in range(20)])
     write_lines(folder / "huge.txt", ["baba " * 2000])
-    corpora = {"old": toy_corpus(folder, "qaa:qab", 50), "new": toy_corpus(folder, "qaa:qac", 50)}
-    return folder, corpora
+    pairs = {"old": "qaa:qab", "new": "qaa:qac", "back": "qac:qab", "apart": "qac:qad"}
+    return folder, {name: toy_corpus(folder, pair, 50) for name, pair in pairs.items()}
 
 
 @pytest.mark.parametrize("command", MISTAKES)

@@ -8,7 +8,7 @@ from support import CPU, PAIR, toy_sentences
 from graftmt.decoding.engine import Engine, Predictions
 from graftmt.evaluation.forced import drift_probe
 from graftmt.evaluation.report import Check, Scores, judge
-from graftmt.lifelong.replay import Replay
+from graftmt.lifelong.rehearsal import GREEDY, Rehearsal
 from graftmt.lifelong.teacher import Teacher
 from graftmt.lifelong.texts import gather_material
 from graftmt.models.loading import open_model
@@ -19,57 +19,59 @@ from graftmt.training.workspace import Workspace
 
 
 @pytest.fixture
-def teacher(toy_model, tmp_path):
-    return Teacher(open_model(toy_model), Run({}, Budget(), 1, CPU, Workspace(tmp_path, tmp_path)))
+def rehearsal(toy_model, tmp_path):
+    model, run = open_model(toy_model), Run({}, Budget(), 1, CPU, Workspace(tmp_path, tmp_path))
+    teacher = Teacher(model, model.vocabulary, run)
+    return Rehearsal(teacher, None, model.vocabulary, [], {}, [], GREEDY, run)
 
 
-def replayed(teacher, replay, sentences, batches):
-    vocabulary = teacher.model.vocabulary
-    sources = Sequences.of(vocabulary.encode(toy_sentences("qaa", sentences, 5), "qaa"))
-    return list(islice(replay.batches(teacher, PAIR, "test", sources, 100, seed=1), batches))
+def replayed(rehearsal, sentences, batches, search=GREEDY, guided=False):
+    text = Sequences.of(rehearsal.vocabulary.encode(toy_sentences("qaa", sentences, 5), "qaa"))
+    targets = (rehearsal.translated(text.select, PAIR, search, n) for n in range(search.n_best))
+    replay = rehearsal.replay(PAIR, "test", text, text.select, *targets, guided=guided)
+    return list(islice(replay.batches(100, rehearsal.run, visits=2), batches))
 
 
-def texts(teacher, batch):
+def texts(rehearsal, batch):
     sides = batch.examples.sources, batch.examples.targets
-    decode = teacher.model.vocabulary.decode
+    decode = rehearsal.vocabulary.decode
     return list(zip(*(map(decode, side.select(batch.indices)) for side in sides), strict=True))
 
 
-def test_replay_pairs_each_source_with_the_teachers_translation_and_distributions(teacher):
+def test_replay_pairs_each_source_with_the_teachers_translation_and_distributions(rehearsal):
     truth = dict(zip(toy_sentences("qaa", 100, 5), toy_sentences("qab", 100, 5), strict=True))
-    batches = replayed(teacher, Replay(Search(beam=1), True, 1), 100, 5)
-    pairs = [pair for batch in batches for pair in texts(teacher, batch)]
+    batches = replayed(rehearsal, 100, 5, guided=True)
+    pairs = [pair for batch in batches for pair in texts(rehearsal, batch)]
     assert np.mean([truth[source] == target for source, target in pairs]) > 0.9
     for batch in batches:
-        labels = teacher.model.vocabulary.labels(batch.examples.targets.select(batch.indices))
+        labels = rehearsal.vocabulary.labels(batch.examples.targets.select(batch.indices))
         assert np.mean(batch.teacher().rows[:, 0] == labels) > 0.98
 
 
-def test_k_best_draws_a_translation_at_each_visit(teacher):
+def test_k_best_draws_a_translation_at_each_visit(rehearsal):
     drawn = {}
-    for batch in replayed(teacher, Replay(Search(4, 2), False, 1), 10, 30):
-        pairs = texts(teacher, batch)
+    for batch in replayed(rehearsal, 10, 30, Search(4, 2)):
+        pairs = texts(rehearsal, batch)
         assert len({source for source, _ in pairs}) == len(pairs)
         for source, target in pairs:
             drawn.setdefault(source, set()).add(target)
     assert [len(targets) for targets in drawn.values()] == [2] * 10
 
 
-def test_only_what_training_uses_is_made_and_only_once(teacher, tmp_path, monkeypatch):
-    replay = Replay(Search(beam=1), True, 2)
-    first = replayed(teacher, replay, 5000, 3)
-    assert len(list(tmp_path.iterdir())) == 1
-    monkeypatch.setattr(Engine, "search", None)
-    again = replayed(teacher, replay, 5000, 3)
-    assert [texts(teacher, batch) for batch in again] == [texts(teacher, batch) for batch in first]
+def test_only_what_training_uses_is_made_and_only_once(rehearsal, monkeypatch):
+    asked, search = [], Engine.search
+    monkeypatch.setattr(Engine, "search", lambda *call: asked.extend(call[1]) or search(*call))
+    first, again = (replayed(rehearsal, 5000, 3, guided=True) for _ in range(2))
+    assert len(asked) == 250
+    assert [texts(rehearsal, each) for each in again] == [texts(rehearsal, each) for each in first]
 
 
 def test_the_shipped_text_checks_on_sentences_that_it_never_rehearses(t5_small, tmp_path):
     vocabulary = t5_small.vocabulary
-    [general] = gather_material("en", vocabulary, [], [], Workspace(tmp_path, tmp_path))
+    [general] = gather_material(["en"], vocabulary, [], [], Workspace(tmp_path, tmp_path))
     assert (len(general.rehearsal), len(general.check)) == (850, 200)
     rehearsed = {tuple(ids) for ids in general.rehearsal.select(range(850))}
-    assert not rehearsed & {tuple(ids) for ids in vocabulary.encode(general.check, "en")}
+    assert not rehearsed & {tuple(ids) for ids in general.check.select(range(200))}
 
 
 def test_drift_is_the_teachers_probability_given_up():

@@ -184,6 +184,18 @@ def info(model: Model, as_json: AsJson = False) -> None:
     print(json.dumps(facts, indent=2) if as_json else description(facts))
 
 
+@app.command()
+def experiment(
+    recipe: Annotated[list[Path], Argument(help="One TOML file, or several.")],
+    data_dir: Annotated[Path, Option(help="The folder that the recipe's paths start from.")],
+    out: Annotated[Path, Option(help="For tables and models. Repeat the command to resume.")],
+    jobs: Annotated[int, Option(help="Run this many stages at a time.")] = 1,
+    device: Device = None,
+) -> None:
+    """Compare methods on a sequence of tasks, and write the tables."""
+    print(graftmt.experiment(recipe, data_dir, out, device=device, jobs=jobs), end="")
+
+
 def _count_lines(file: Path | None) -> int | None:
     """The lines to translate, unless they come from a pipe, which can be read only once."""
     return sum(1 for line in read_lines(file) if line.strip()) if file and file.is_file() else None
