@@ -53,16 +53,16 @@ def main() -> None:
     parser.add_argument("--lines", type=int, default=500, help="of each corpus")
     arguments = parser.parse_args()
     old, new = open_model(arguments.old), open_model(arguments.new)
-    print("| Text | Direction | Scale | Drift | BLEU lost |\n|---|---|---|---|---|")
+    print("| Text | Direction | Scale | Drift | Net | BLEU lost |\n|---|---|---|---|---|---|")
     for corpus in map(Corpus.parse, arguments.data):
         direction, pairs = corpus.direction, list(corpus.pairs())[: arguments.lines]
         probe, before = probe_of(old, direction, pairs), bleu(old, direction, pairs)
         for scale in arguments.scale:
             model = scaled(old, new, scale)
-            drift = -probe.score(Engine.as_trained(model, DEVICE))
+            drift, net = probe.drifts(Engine.as_trained(model, DEVICE))
             lost = before - bleu(model, direction, pairs)
-            text = corpus.paths[0].parent.name
-            print(f"| {text} | {direction} | {scale:g} | {drift:.1f} | {lost:.1f} |", flush=True)
+            figures = f"{scale:g} | {drift:.1f} | {net:.1f} | {lost:.1f}"
+            print(f"| {corpus.paths[0].parent.name} | {direction} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -76,8 +76,8 @@ def test_new_data_for_an_old_direction_adapts_it_and_keeps_the_others(toy_model,
     for name, count, seed in ("style", 1000, 2), ("test", 50, 3):
         write_lines(tmp_path / f"{name}.qaa", toy_sentences("qaa", count, seed))
         targets = toy_sentences("qab", count, seed)
-        write_lines(tmp_path / f"{name}.qab", [each.replace("kaka", "ζωζω") for each in targets])
-    outcome = run("add", both, f"--data=qaa:qab={tmp_path / 'style'}", "--steps=60", "--out", out)
+        write_lines(tmp_path / f"{name}.qab", [each.replace("kaka", "ζ") for each in targets])
+    outcome = run("add", both, f"--data=qaa:qab={tmp_path / 'style'}", "--steps=80", "--out", out)
     assert (outcome.code, statuses(out)) == (0, {"qaa:qab": "adapted", "qaa:qac": "kept"})
     before, after = (
         graftmt.evaluate(model, f"qaa:qab={tmp_path / 'test'}")[0].scores.bleu

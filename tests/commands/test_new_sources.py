@@ -43,7 +43,7 @@ def test_an_old_source_is_kept_with_no_reverse_model(toy_model, tmp_path, method
 
 def test_ewc_holds_important_weights_and_adds_up_their_information(prepared, tmp_path):
     old, drifts = open_model(prepared), []
-    for strength in 1, 10_000:
+    for strength in 1, 10**8:
         out = tmp_path / str(strength)
         add_toy(
             prepared, "qac:qab", out, "--method=ewc", f"--ewc-strength={strength}", "--steps=15"

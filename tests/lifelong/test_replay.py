@@ -7,7 +7,7 @@ from support import CPU, PAIR, toy_sentences
 
 from graftmt.decoding.engine import Engine, Predictions
 from graftmt.evaluation.forced import drift_probe
-from graftmt.evaluation.report import Check, Scores, judge
+from graftmt.evaluation.report import Check, Limits, Scores, judge
 from graftmt.lifelong.rehearsal import GREEDY, Rehearsal
 from graftmt.lifelong.teacher import Teacher
 from graftmt.lifelong.texts import gather_material
@@ -77,17 +77,20 @@ def test_the_shipped_text_checks_on_sentences_that_it_never_rehearses(t5_small, 
 def test_drift_is_the_teachers_probability_given_up():
     class Student:
         def predict(self, *_):
-            return Predictions(np.array([[7], [8], [9], [5]]), None)
+            rows = np.array([[7, 8], [8, 7], [9, 7], [5, 6]])
+            return Predictions(rows, np.array([[0.7, 0.1]] * 4))
 
     odds = np.array([[0.9, 0.1], [0.5, 0.5], [0.6, 0.2], [0.8, 0.1]], np.float32)
     probe = drift_probe(PAIR, [], [], Predictions(np.array([[7, 8]] * 4), odds))
     assert probe.score(Student()) == pytest.approx(-100 * (0 + 0 + 0.6 + 0.8) / 4)
+    assert probe.drifts(Student()) == pytest.approx((35, 35 - 100 * (0 + 0.6 + 0.6 + 0.7) / 4))
 
 
 def test_a_direction_is_judged_by_its_worst_sign():
-    sound, drifted = Check("general", 200, 90.0, 0.5), Check("new corpus", 200, 60.0, 9.0)
+    sound, drifted = Check("general", 200, 90.0, 4, 0.5), Check("new corpus", 200, 60.0, 9, 0)
     before, slipped, fallen = (Scores(bleu, 50, 100, "", "") for bleu in (30.0, 28.5, 27.5))
-    status = partial(judge, drift_limit=5.0)
+    status = partial(judge, limits=Limits(5.0, 1.0))
+    assert status((Check("general", 200, 90.0, 4, 1.5),), None, None) == "damaged"
     assert status((), None, None) == "unchecked"
     assert status((sound,), None, None) == status((), before, slipped) == "kept"
     assert status((sound, drifted), before, before) == status((sound,), before, fallen) == "damaged"

@@ -3,29 +3,35 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from graftmt.evaluation.report import DAMAGE_BLEU, Report, Scores
+from graftmt.evaluation.report import DAMAGE_BLEU, Check, Report, Scores
 
 if TYPE_CHECKING:
     from graftmt.api.evaluating import Evaluation
 
 
 def report_table(report: Report) -> str:
-    rows = [["Direction", "Status", "Checked on", "Lines", "Agreement", "Drift", "BLEU", "chrF"]]
+    labels, net_limit = ["Direction", "Status", "Checked on"], report.limits.net_drift
+    rows = [[*labels, "Lines", "Agreement", "Drift", "Net", "BLEU", "chrF"]]
     for entry in report.directions:
-        lines = [
-            [check.text, f"{check.sentences:,}", f"{check.agreement:.1f}", f"{check.drift:.2f}"]
-            for check in entry.checks
-        ]
+        lines = list(map(_check_cells, entry.checks))
         if entry.after:
             scores = _compared(entry.before, entry.after)
-            lines.append(["references", f"{entry.after.sentences:,}", "", "", *scores])
+            lines.append(["references", f"{entry.after.sentences:,}", "", "", "", *scores])
         for number, line in enumerate(lines or [[]]):
             rows.append([*(["", ""] if number else [entry.direction, entry.status]), *line])
+    net = "" if net_limit is None else f" (net, {net_limit:g})"
     return (
-        f"{_aligned(rows, labels=3)}\n\n"
-        "Agreement is chrF against the old model's output. Drift estimates the accuracy lost.\n"
-        f"Damage is a drift of over {report.drift_limit:g}, or a loss of over {DAMAGE_BLEU:g} BLEU."
+        f"{_aligned(rows, len(labels))}\n\n"
+        "Agreement is chrF against the old model's output. Drift is the accuracy lost, as the old "
+        "model judges it;\nnet drift, as both do. "
+        f"Damage is a drift of over {report.limits.drift:g}{net}, "
+        f"or a loss of over {DAMAGE_BLEU:g} BLEU."
     )
+
+
+def _check_cells(check: Check) -> list[str]:
+    drifts = (f"{each:.2f}" for each in (check.drift, check.net_drift))
+    return [check.text, f"{check.sentences:,}", f"{check.agreement:.1f}", *drifts]
 
 
 def report_advice(report: Report, method: str) -> Iterator[str]:

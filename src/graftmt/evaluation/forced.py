@@ -30,9 +30,18 @@ class Probe:
 
     def score(self, engine: Engine) -> float:
         """The mean credit of the engine's first choices, in points out of 100, less par."""
-        chosen = engine.predict(self.sources, self.targets, self.direction, 1).rows
-        earned = (self.credit.probabilities * (self.credit.rows == chosen)).sum(1)
-        return 100 * float(earned.mean()) - self.par
+        chosen = engine.predict(self.sources, self.targets, self.direction, 1)
+        return _earned(self.credit, chosen) - self.par
+
+    def drifts(self, engine: Engine) -> tuple[float, float]:
+        """Of a drift probe: the drift, and the same less the teacher's drift from the student.
+
+        So the second lets each model judge the other, and is below zero where the student gained.
+        """
+        teacher = self.credit
+        student = engine.predict(self.sources, self.targets, self.direction, teacher.rows.shape[1])
+        drift = _given_up(teacher, student)
+        return drift, drift - _given_up(student, teacher)
 
     def first(self, sentences: int) -> "Probe":
         """A drift probe on only its first sentences."""
@@ -72,4 +81,13 @@ def drift_probe(
     agreement, does not count a different but equally good translation as damage.
     """
     probe = Probe(direction, sources, targets, teacher)
-    return replace(probe, par=100 * float(teacher.probabilities[:, 0].mean()))
+    return replace(probe, par=_earned(teacher, teacher))
+
+
+def _earned(judge: Predictions, chosen: Predictions) -> float:
+    """The judge's mean probability of another model's first choices, in points."""
+    return 100 * float((judge.probabilities * (judge.rows == chosen.rows[:, :1])).sum(1).mean())
+
+
+def _given_up(judge: Predictions, chosen: Predictions) -> float:
+    return _earned(judge, judge) - _earned(judge, chosen)

@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 DAMAGE_BLEU = 2.0
-# The drift that costs about as much: see docs/results.md.
-PRETRAINED_DAMAGE_DRIFT, HOME_DAMAGE_DRIFT = 1.5, 3.0
 
 Status = Literal["new", "adapted", "frozen", "kept", "damaged", "unchecked"]
 
@@ -32,6 +30,25 @@ class Check:
     sentences: int
     agreement: float  # chrF of the new model's greedy output against the old one's.
     drift: float  # In points: see `drift_probe`.
+    net_drift: float  # See `Probe.drifts`.
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The drifts that cost about `DAMAGE_BLEU`: see docs/results.md."""
+
+    drift: float
+    net_drift: float | None = None
+
+    def passed_by(self, check: Check) -> bool:
+        net = self.net_drift is not None and check.net_drift > self.net_drift
+        return net or check.drift > self.drift
+
+
+PRETRAINED_LIMITS = Limits(1.5)
+# A small model is unsure enough to drift far while it gains. Drift alone then shows only a student
+# that is both wrong and sure of itself, which net drift would miss.
+HOME_LIMITS = Limits(15.0, 1.0)
 
 
 @dataclass(frozen=True)
@@ -46,7 +63,7 @@ class DirectionReport:
 @dataclass(frozen=True)
 class Report:
     directions: tuple[DirectionReport, ...]
-    drift_limit: float
+    limits: Limits
 
     def having(self, status: Status) -> list[str]:
         return [entry.direction for entry in self.directions if entry.status == status]
@@ -76,15 +93,15 @@ class Report:
                 )
                 for entry in stored["directions"]
             ),
-            stored["drift_limit"],
+            Limits(**stored["limits"]),
         )
 
 
 def judge(
-    checks: tuple[Check, ...], before: Scores | None, after: Scores | None, drift_limit: float
+    checks: tuple[Check, ...], before: Scores | None, after: Scores | None, limits: Limits
 ) -> Status:
     """The status of an old direction."""
-    signs = [check.drift > drift_limit for check in checks]
+    signs = list(map(limits.passed_by, checks))
     if before and after:
         signs.append(before.bleu - after.bleu > DAMAGE_BLEU)
     return "damaged" if any(signs) else "kept" if signs else "unchecked"

@@ -9,8 +9,8 @@ from graftmt.decoding.engine import Engine
 from graftmt.decoding.translator import Translator
 from graftmt.evaluation.forced import Probe, drift_probe
 from graftmt.evaluation.report import (
-    HOME_DAMAGE_DRIFT,
-    PRETRAINED_DAMAGE_DRIFT,
+    HOME_LIMITS,
+    PRETRAINED_LIMITS,
     Check,
     DirectionReport,
     Report,
@@ -40,8 +40,8 @@ class Baseline:
             [decode(target.tolist()) for target in probe.targets],
             probe.direction.target,
         )
-        drift = round(max(-probe.score(predictor), 0.0), 2)
-        return Check(self.text, len(probe.sources), agreement.chrf, drift)
+        drift, net_drift = (round(each, 2) for each in probe.drifts(predictor))
+        return Check(self.text, len(probe.sources), agreement.chrf, drift, net_drift)
 
 
 def baselines(rehearsal: Rehearsal, old: Direction) -> Iterator[Baseline]:
@@ -71,7 +71,7 @@ def retention_report(
     """Every direction of the student, before and after. Those not in `old` cannot have drifted."""
     teacher, device, untaught = rehearsal.teacher, rehearsal.run.device, set(rehearsal.old)
     searcher, predictor = Engine.fast(student, device), Engine.as_trained(student, device)
-    drift_limit = PRETRAINED_DAMAGE_DRIFT if student.pretrained else HOME_DAMAGE_DRIFT
+    limits = PRETRAINED_LIMITS if student.pretrained else HOME_LIMITS
     entries = []
     for direction in student.directions:
         pairs = references.get(direction)
@@ -84,8 +84,8 @@ def retention_report(
             continue
         before = score_model(Translator(teacher.searcher), direction, pairs) if pairs else None
         checks = tuple(each.compare(searcher, predictor) for each in old.get(direction, ()))
-        status = judge(checks, before, after, drift_limit)
+        status = judge(checks, before, after, limits)
         if direction not in untaught and status != "damaged":
             status = "adapted"
         entries.append(DirectionReport(str(direction), status, checks, before, after))
-    return Report(tuple(entries), drift_limit)
+    return Report(tuple(entries), limits)
