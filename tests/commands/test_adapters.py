@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 import torch
-from support import add_toy, run, statuses, toy_bleu, toy_corpus, toy_sentences
+from support import add_toy, run, statuses, toy_bleu, toy_corpus, toy_sentences, write_lines
 
 import graftmt
 from graftmt.decoding.engine import Engine
@@ -79,8 +79,11 @@ def test_it_distils_what_it_can_rehearse_and_check(toy_model, tmp_path):
     assert "distill: every old direction" in reason(toy_model, "qaa:qac", tmp_path)
 
 
-def test_a_direction_with_no_text_needs_references_to_be_distilled(toy_model, tmp_path):
-    assert "adapter: there is no text" in reason(toy_model, "qac:qab", tmp_path)
+def test_a_direction_with_too_little_text_needs_references_to_be_distilled(toy_model, tmp_path):
+    text = write_lines(tmp_path / "text", toy_sentences("qaa", 3, 3))
+    assert "adapter: there is too little" in reason(
+        toy_model, "qac:qab", tmp_path, f"--text=qaa={text}"
+    )
     (other := tmp_path / "other").mkdir()
     dev = toy_corpus(other, "qaa:qab", 20)
     assert "distill: " in reason(toy_model, "qac:qab", other, f"--dev={dev}")

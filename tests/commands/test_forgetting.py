@@ -28,6 +28,7 @@ def test_fine_tuning_forgets_and_the_report_says_so(toy_model, tmp_path):
     assert contents(toy_model) == before
     again = add_toy(toy_model, "qaa:qac", out, "--method=fine-tune", "--steps=100")
     assert (again.code, again.out) == (1, outcome.out)
+    assert "never overwritten" in add_toy(toy_model, "qaa:qac", out, "--steps=100").err
 
 
 def test_distillation_keeps_every_language_through_two_additions(toy_model, tmp_path):

@@ -21,7 +21,7 @@ from graftmt.lifelong.gloss import by_gloss, lexicon
 from graftmt.lifelong.methods import METHODS
 from graftmt.lifelong.rehearsal import GREEDY, Rehearsal
 from graftmt.lifelong.teacher import Teacher
-from graftmt.lifelong.texts import CORPUS, Material
+from graftmt.lifelong.texts import CORPUS, GENERAL, Material
 from graftmt.models.model import HOME_FAMILY, Model
 from graftmt.network.transformer import Transformer
 from graftmt.settings import Budget
@@ -154,6 +154,32 @@ def test_a_model_that_goes_both_ways_teaches_every_direction_from_one_pass(
         "de:cs": pairs(GERMAN, CZECH),
     }
     assert len(asked) == 1
+
+
+def test_a_bridge_rests_on_the_new_languages_pairs_when_an_old_direction_gets_some_too(
+    rehearsal_of,
+):
+    rehearsal = rehearsal_of([EN_DE, DE_EN], [CS_EN, EN_CS])
+    adapted = replace(rehearsal.new[0], direction=DE_EN, sources=rehearsal.new[0].targets)
+    found = taught("distill", replace(rehearsal, new=[adapted, *rehearsal.new]))
+    assert (found["cs:de"], found["de:cs"]) == (pairs(CZECH, GERMAN), pairs(GERMAN, CZECH))
+
+
+def test_a_piece_that_the_old_direction_cannot_write_is_left_out_of_its_pair(rehearsal_of):
+    rehearsal = rehearsal_of([DE_EN], [CS_EN], reverse=True)
+    text = Sequences.of(rehearsal.vocabulary.look_up([["▁dog", "▁pes", "▁runs"]]))
+    replay = rehearsal.replay(DE_EN, "test", text, text.select, text.select, guided=True)
+    targets = replay.shard(np.arange(1), "whole", rehearsal.run).examples.targets
+    assert rehearsal.vocabulary.decode(targets.ids) == "dog runs"
+
+
+def test_general_text_alone_does_not_stand_for_the_corpuss_domain(rehearsal_of):
+    rehearsal = rehearsal_of([DE_EN], [CS_EN])
+    taxi = Sequences.of(rehearsal.vocabulary.look_up([["▁Taxi"]]))
+    material = [*rehearsal.material, Material(GENERAL, "de", taxi, Sequences.of([]))]
+    found = taught("distill", replace(rehearsal, material=material))["de:en"]
+    assert ("Taxi", "taxi") in found
+    assert any("Hund" in source and "dog" in target for source, target in found)
 
 
 def test_only_a_language_that_is_taught_both_ways_is_bridged():

@@ -10,7 +10,7 @@ from graftmt.evaluation.forced import drift_probe
 from graftmt.evaluation.report import Check, Limits, Scores, judge
 from graftmt.lifelong.rehearsal import GREEDY, Rehearsal
 from graftmt.lifelong.teacher import Teacher
-from graftmt.lifelong.texts import gather_material
+from graftmt.lifelong.texts import excerpts, gather_material
 from graftmt.models.loading import open_model
 from graftmt.settings import Budget, Search
 from graftmt.training.loop import Run
@@ -68,7 +68,9 @@ def test_only_what_training_uses_is_made_and_only_once(rehearsal, monkeypatch):
 
 def test_the_shipped_text_checks_on_sentences_that_it_never_rehearses(t5_small, tmp_path):
     vocabulary = t5_small.vocabulary
-    [general] = gather_material(["en"], vocabulary, [], [], Workspace(tmp_path, tmp_path))
+    [general] = gather_material(
+        excerpts(["en"], [], []), vocabulary, [], Workspace(tmp_path, tmp_path)
+    )
     assert (len(general.rehearsal), len(general.check)) == (850, 200)
     rehearsed = {tuple(ids) for ids in general.rehearsal.select(range(850))}
     assert not rehearsed & {tuple(ids) for ids in general.check.select(range(200))}

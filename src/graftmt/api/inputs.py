@@ -17,13 +17,16 @@ def listed(specs: Specs) -> list[str]:
 def by_direction(specs: Specs, old: Collection[Direction] = ()) -> dict[Direction, list[Corpus]]:
     """Corpora by direction. A tag such as en-GB goes under the language of `old` that fits it."""
     corpora, languages = defaultdict(list), set(chain(*old))
-    for corpus in map(Corpus.parse, listed(specs)):
-        source, target = (known_language(tag, languages) for tag in corpus.direction)
-        if source == target:
-            source, target = corpus.direction
-        elif Direction(source, target) in old:  # To a model with en:pt, en:pt-BR is new.
-            target = corpus.direction.target
-        corpora[Direction(source, target)].append(corpus)
+    parsed = [Corpus.parse(spec) for spec in listed(specs)]
+
+    def folded(direction: Direction) -> Direction:
+        source, target = (known_language(tag, languages) for tag in direction)
+        return direction if source == target else Direction(source, target)
+
+    # To a model with en:pt, en:pt-BR is new, and so then is pt-BR in the other corpora.
+    languages |= {each.direction.target for each in parsed if folded(each.direction) in old}
+    for corpus in parsed:
+        corpora[folded(corpus.direction)].append(corpus)
     return dict(corpora)
 
 

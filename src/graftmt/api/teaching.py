@@ -123,12 +123,13 @@ def add(
     job = {
         "command": "add",
         "model": base.fingerprint(),
+        "asked_method": method,
         "teacher": {"beam": teacher_beam, "k_best": k_best},
         "ewc_strength": ewc_strength,
         "text": [f"{each.language}={fingerprint([each.path])}" for each in texts],
         **_job(corpora, dev_corpora, budget, tuning, seed),
     }
-    if not is_finished(folder, job if method == "auto" else job | {"method": method}):
+    if not is_finished(folder, job):
         bridged = bridges(base.directions, list(corpora)) if method in ("auto", "distill") else {}
         references = _references(dev_corpora, [*base.directions, *corpora, *bridged])
         request = Request(base, make_tasks(corpora, references), texts)

@@ -42,7 +42,9 @@ def report_advice(report: Report, method: str) -> Iterator[str]:
         )
     if report.damaged:
         remedy = "Leave out --method"
-        if method in ("auto", "distill"):
+        if report.having("frozen") or method == "adapter":
+            remedy = "Train for longer, or on more pairs"
+        elif method in ("auto", "distill"):
             remedy = "Rehearse on more text with --text, or use --method adapter"
         yield f"Damaged: {', '.join(report.damaged)}. The model is saved all the same. {remedy}."
 

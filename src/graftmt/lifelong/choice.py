@@ -1,6 +1,6 @@
 """Choosing the method of `add`, or checking the user's choice, before any work."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import torch
 
@@ -10,6 +10,7 @@ from graftmt.languages import Direction
 from graftmt.lifelong.methods import METHODS
 from graftmt.lifelong.rehearsal import GREEDY
 from graftmt.lifelong.request import Request
+from graftmt.lifelong.texts import FEWEST_CHECKED, GENERAL
 from graftmt.progress import say
 from graftmt.ranks import by_first
 from graftmt.settings import MethodName
@@ -42,6 +43,8 @@ def settle_method(
         )
     if lack := METHODS[method].need(request):
         raise GraftError(lack)
+    if adapted := [str(each) for each in request.taught if each in request.base.directions]:
+        say(f"The model has {', '.join(adapted)} already, and adapts to the new pairs.")
     return method
 
 
@@ -53,21 +56,28 @@ def _against_distilling(
     if len(request.old) > MOST_REHEARSED:
         return f"{len(request.old):,} old directions are too many to rehearse and check."
     for old in request.old:
-        if not request.has_text(old) and not (request.can_gloss(old) and old in referenced):
+        checkable = any(
+            len(text.check) >= FEWEST_CHECKED
+            # A home-trained model's domain may be far from the general text's.
+            and (text.kind != GENERAL or request.base.pretrained)
+            for text in request.texts_for(old)
+        )
+        if not checkable and not (request.can_gloss(old) and old in referenced):
             return (
-                f"there is no text to rehearse and check {old} on. "
-                f"With --text {old.source}=PATH, the model could be distilled."
+                f"there is too little text to rehearse and check {old} on. With a thousand "
+                f"sentences in --text {old.source}=PATH, the model could be distilled."
             )
     for teacher in request.teachers:
         engine = Engine.fast(teacher, device)
         for direction in teacher.directions:
-            sample = request.samples.get(direction.source)
+            texts = (text.check for text in request.excerpts if text.language == direction.source)
+            sample = next(filter(None, texts), None)
             if sample and direction not in request.taught and _fails(engine, direction, sample):
                 return f"the model is no sound teacher of {direction}: it copies, loops or is mute."
     return None
 
 
-def _fails(engine: Engine, direction: Direction, sample: list[str]) -> bool:
+def _fails(engine: Engine, direction: Direction, sample: Sequence[str]) -> bool:
     """Whether most of some translations are plainly none."""
     encoded = engine.vocabulary.encode_sources(sample[:_TRIAL_SENTENCES], direction)
     sources, decode = [ids[:_LONGEST_TRIAL] for ids in encoded], engine.vocabulary.decode

@@ -1,20 +1,20 @@
 """Adding directions to a model, from start to report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from torch import Tensor
 from torch.nn import functional
 
-from graftmt.evaluation.forced import accuracy_probe
+from graftmt.evaluation.forced import Probe, accuracy_probe
 from graftmt.evaluation.report import Report
 from graftmt.languages import Direction
 from graftmt.lifelong.distill import bridges
 from graftmt.lifelong.methods import METHODS
 from graftmt.lifelong.rehearsal import Rehearsal
 from graftmt.lifelong.request import Request
-from graftmt.lifelong.retention import Baseline, baselines, retention_report
+from graftmt.lifelong.retention import Baseline, References, baselines, retention_report
 from graftmt.lifelong.teacher import Teacher
 from graftmt.lifelong.texts import gather_material
 from graftmt.models.model import Model
@@ -25,8 +25,8 @@ from graftmt.settings import EWC_STRENGTH, MethodName, Search
 from graftmt.training.fisher import fisher_information
 from graftmt.training.loop import Course, Run, Trainer
 from graftmt.training.preparation import prepare
-from graftmt.training.tasks import Pair
 from graftmt.vocabulary.growth import with_bridges
+from graftmt.vocabulary.table import Vocabulary
 
 _MOST_NEW_PIECES = 30_000
 _SENTENCES_CHECKED_IN_TRAINING = 600  # Over all old directions and texts.
@@ -39,15 +39,18 @@ class Graft:
     teacher_search: Search
     ewc_strength: float = EWC_STRENGTH
 
-    def run(self, run: Run, references: Mapping[Direction, Sequence[Pair]]) -> tuple[Model, Report]:
+    def run(self, run: Run, references: References) -> tuple[Model, Report]:
         """The grown model, and its report. `references` may be of old directions too."""
         run = run.halved() if self._for_reverse else run
         rehearsal = self._rehearsal(run)
-        student, old = self._teach(rehearsal)
+        student, old = self._teach(rehearsal, references)
         if self._for_reverse:
             say("Bringing the reverse model up to date.")
-            reverse, _ = self._for_reverse._teach(self._for_reverse._rehearsal(run.of_reverse()))
-            student = replace(student, reverse=reverse)
+            graft = self._for_reverse
+            reverse, _ = graft._teach(graft._rehearsal(run.of_reverse()), {})
+            student = replace(student, reverse=replace(reverse, reverse=None))
+        elif student.reverse:
+            say("The reverse model stays as it was, without the new directions.")
         references = {task.direction: task.dev for task in self.request.tasks} | dict(references)
         return student, retention_report(rehearsal, student, old, references)
 
@@ -60,7 +63,7 @@ class Graft:
         return None
 
     def _rehearsal(self, run: Run) -> Rehearsal:
-        base, tasks, texts = self.request.base, self.request.tasks, self.request.texts
+        base, tasks = self.request.base, self.request.tasks
         vocabulary, examples = prepare(
             base.vocabulary, tasks, _MOST_NEW_PIECES, run.workspace, run.tuning.merges
         )
@@ -69,10 +72,7 @@ class Graft:
         if bridged:
             say(f"Replay also teaches {', '.join(map(str, bridged))}.")
         vocabulary = with_bridges(vocabulary, bridged)
-        corpora = zip(tasks, examples, strict=True)
-        material = gather_material(
-            base.vocabulary.languages, vocabulary, corpora, texts, run.workspace
-        )
+        material = gather_material(self.request.excerpts, vocabulary, examples, run.workspace)
         teacher = Teacher(base, vocabulary, run)
         # It keeps its translations where the reverse model's own run will find them.
         reverse = Teacher(base.reverse, vocabulary, run.of_reverse()) if base.reverse else None
@@ -80,22 +80,24 @@ class Graft:
             teacher, reverse, vocabulary, examples, bridged, material, self.teacher_search, run
         )
 
-    def _teach(self, rehearsal: Rehearsal) -> tuple[Model, dict[Direction, list[Baseline]]]:
+    def _teach(
+        self, rehearsal: Rehearsal, references: References
+    ) -> tuple[Model, dict[Direction, list[Baseline]]]:
         """The student, and how each old direction that may have changed translated before."""
         base, vocabulary, run = self.request.base, rehearsal.vocabulary, rehearsal.run
-        at_risk = [] if self.method == "adapter" else rehearsal.old
+        at_risk = rehearsal.old if self.method != "adapter" else []
+        at_risk += [direction for direction in self.request.taught if direction in base.directions]
         if at_risk:
             say(f"Noting how the model translates {', '.join(map(str, at_risk))} now.")
         old = {direction: list(baselines(rehearsal, direction)) for direction in at_risk}
         lessons = METHODS[self.method].lessons(rehearsal)
-        # A method that rehearses nothing would only be rewarded for learning nothing.
-        probes = [baseline.probe for each in old.values() for baseline in each] if lessons else []
         course = Course(
             rehearsal.new,
             [accuracy_probe(vocabulary, task.direction, task.dev) for task in self.request.tasks],
             len(base.vocabulary),
             lessons,
-            [probe.first(-(-_SENTENCES_CHECKED_IN_TRAINING // len(probes))) for probe in probes],
+            # A method that rehearses nothing would only be rewarded for learning nothing.
+            _probes(old, references, vocabulary) if lessons else [],
         )
         release_freed_memory()
         # Fisher information holds only near the weights at which it was taken.
@@ -108,6 +110,18 @@ class Graft:
             student = Trainer(start, course, run).train()
         release_freed_memory()
         return student, old
+
+
+def _probes(
+    old: Mapping[Direction, list[Baseline]], references: References, vocabulary: Vocabulary
+) -> list[Probe]:
+    """What checks the old directions in training: their drift, or failing that their references."""
+    drifts = [baseline.probe for each in old.values() for baseline in each]
+    return [probe.first(-(-_SENTENCES_CHECKED_IN_TRAINING // len(drifts))) for probe in drifts] + [
+        accuracy_probe(vocabulary, direction, references[direction])
+        for direction in old
+        if direction in references and not old[direction]
+    ]
 
 
 def _adapt(start: Model, course: Course, run: Run) -> Model:

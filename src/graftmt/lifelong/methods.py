@@ -25,7 +25,7 @@ def _in_full(
     replays: Callable[[Rehearsal, Direction], list[Replay]],
 ) -> Callable[[Rehearsal], list[Lesson]]:
     return lambda rehearsal: [
-        paper.as_data(rehearsal, replays(rehearsal, old)) for old in rehearsal.old
+        paper.as_data(rehearsal, old, replays(rehearsal, old)) for old in rehearsal.old
     ]
 
 

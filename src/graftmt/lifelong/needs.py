@@ -9,7 +9,7 @@ Need = Callable[[Request], str | None]
 
 def something_to_rehearse(request: Request) -> str | None:
     for old in request.old:
-        if not request.has_text(old) and not request.can_gloss(old):
+        if not request.texts_for(old) and not request.can_gloss(old):
             return (
                 f"{old} would be forgotten, for there is no text to rehearse it on. Give --text "
                 f"{old.source}=PATH: a thousand sentences, with no translations. "

@@ -4,14 +4,14 @@ Each replays every new sentence for every old direction, and trains on the resul
 """
 
 from collections.abc import Iterable
-from itertools import cycle, repeat
+from itertools import repeat
 
 import numpy as np
 
 from graftmt.languages import Direction
 from graftmt.lifelong.disguises import by_frequency_rank, ranked_rows
 from graftmt.lifelong.rehearsal import Disguise, Rehearsal
-from graftmt.lifelong.replay import Column, Replay
+from graftmt.lifelong.replay import Column, Replay, lesson_from
 from graftmt.training.batches import Examples
 from graftmt.training.loop import Lesson
 from graftmt.training.objectives import Supervised
@@ -55,10 +55,10 @@ def reverse_teacher(rehearsal: Rehearsal, old: Direction) -> list[Replay]:
     return replays
 
 
-def as_data(rehearsal: Rehearsal, replays: Iterable[Replay]) -> Lesson:
+def as_data(rehearsal: Rehearsal, old: Direction, replays: Iterable[Replay]) -> Lesson:
     """One old direction's batch in every update, as large as the new data's."""
     streams = [replay.batches(rehearsal.new_tokens, rehearsal.run) for replay in replays]
-    return zip(map(next, cycle(streams)), repeat(Supervised()))
+    return lesson_from((zip(stream, repeat(Supervised())) for stream in streams), old)
 
 
 def _disguised(rehearsal: Rehearsal, old: Direction, new: Examples, disguise: Disguise) -> Replay:

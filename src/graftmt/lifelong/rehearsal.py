@@ -49,14 +49,17 @@ class Rehearsal:
     def corpus_sides(self, language: str) -> list[Sequences]:
         return [m.rehearsal for m in self.material if (m.kind, m.language) == (CORPUS, language)]
 
-    def texts_for(self, language: str) -> list[Material]:
-        """Of each kind, the texts in a language, or else those that can be translated into it."""
-        direct = [text for text in self.material if text.language == language]
+    def texts_for(self, old: Direction) -> list[Material]:
+        """Of each kind, the texts in its source language, or else those translatable into it."""
+        # A direction that gets new pairs is to translate their like as they say, not as before.
+        adapted = any(each.direction == old for each in self.new)
+        usable = [text for text in self.material if not (adapted and text.kind == CORPUS)]
+        direct = [text for text in usable if text.language == old.source]
         kinds = {text.kind for text in direct}
         return direct + [
             text
-            for text in self.material
-            if text.kind not in kinds and self.teacher_of(Direction(text.language, language))
+            for text in usable
+            if text.kind not in kinds and self.teacher_of(Direction(text.language, old.source))
         ]
 
     def translated(
@@ -91,10 +94,11 @@ class Rehearsal:
         guided: bool = False,
     ) -> Replay:
         """A `guided` replay has the teacher's distributions."""
-        guide, route = self.teacher if guided else None, self.vocabulary.routes[direction]
+        guide = self.teacher if guided else None
+        route = (guide.model.vocabulary if guide else self.vocabulary).routes[direction]
 
         def readable(indices: np.ndarray) -> list[Ids]:
             spelt = map(self.vocabulary.spelling, sources(indices))
             return self.vocabulary.look_up(spelt, route.readable)
 
-        return Replay(direction, route, str(name), len(text), readable, targets, guide)
+        return Replay(direction, route.writable, str(name), len(text), readable, targets, guide)

@@ -1,9 +1,10 @@
 """Replay: pairs that stand in for old data, made in shards as training asks for them."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from itertools import count
 
 import numpy as np
@@ -15,9 +16,9 @@ from graftmt.evaluation.forced import LONGEST_EXAMPLE
 from graftmt.languages import Direction
 from graftmt.lifelong.teacher import Arrays, Teacher, stored
 from graftmt.training.batches import Batch, Examples, one_pass, seeded
-from graftmt.training.loop import Run
+from graftmt.training.loop import Lesson, Run
 from graftmt.training.sequences import Sequences
-from graftmt.vocabulary.table import Ids, Route
+from graftmt.vocabulary.table import Ids
 
 # One side of the pairs, for some of a text's sentences. An empty sentence drops its pair.
 Column = Callable[[Indices], list[Ids]]
@@ -36,7 +37,7 @@ class Replay:
     """One direction's pairs, one for each sentence of some text."""
 
     direction: Direction
-    route: Route  # The student's.
+    writable: Ids  # Other rows, such as a character that is new, are left out of the targets.
     name: str  # Tells it from the direction's other replays.
     sentences: int
     sources: Column
@@ -56,36 +57,31 @@ class Replay:
         return Shard(examples, arrays["choices"])
 
     def batches(self, tokens: int, run: Run, visits: int = 1) -> Iterator[Batch]:
-        """Batches of about `tokens` without end.
+        """Batches of about `tokens` without end, unless no sentence gives a pair.
 
         While any text is left, `visits` shards are trained on for each one that is made.
         """
-        # Texts of one length are cut alike, so that all directions share the teacher's passes.
-        order = seeded(run.seed, "replay").permutation(self.sentences)
         size = _CPU_SHARD if run.device.type == "cpu" else _GPU_SHARD
-        parts = np.array_split(order, math.ceil(len(order) / size))
+        parts = _cut_up(self.sentences, size, run.seed)
         empty = set()
         for visit, number in enumerate(_shard_order(len(parts), visits)):
             shard = self.shard(parts[number], f"{number} of {len(parts)}", run)
             if not len(shard.choices):
                 empty.add(number)
                 if len(empty) == len(parts):
-                    raise GraftError(
-                        f"The model ends none of the translations that {self.direction} would be "
-                        "taught from. Train it for longer, or use --method adapter."
-                    )
+                    return
                 continue
             random = seeded(run.seed, "replay", self.direction, self.name, visit)
             drawn = shard.choices.cumsum() - 1 - random.integers(shard.choices)
             yield from one_pass(shard.examples, drawn, tokens, random)
 
     def _make(self, indices: Indices) -> Arrays:
-        writable = np.zeros(self.route.writable[-1] + 2, bool)
-        writable[self.route.writable] = True
+        writable = np.zeros(self.writable[-1] + 2, bool)
+        writable[self.writable] = True
         sources, targets, choices = [], [], []
         columns = (column(indices) for column in (self.sources, *self.targets))
         for source, *candidates in zip(*columns, strict=True):
-            kept = [t for t in candidates if _fits(t) and writable.take(t, mode="clip").all()]
+            kept = list(filter(_fits, (ids[writable.take(ids, mode="clip")] for ids in candidates)))
             if kept and _fits(source):
                 sources += [source] * len(kept)
                 targets += kept
@@ -96,6 +92,33 @@ class Replay:
         if self.guide:
             arrays |= vars(self.guide.predict(sources, targets, self.direction))
         return arrays
+
+
+def in_turn(lessons: Iterable[Lesson]) -> Lesson:
+    """A batch from each, again and again. One that ends drops out."""
+    queue = deque(lessons)
+    while queue:
+        lesson = queue.popleft()
+        if (batch := next(lesson, None)) is not None:
+            yield batch
+            queue.append(lesson)
+
+
+def lesson_from(streams: Iterable[Lesson], direction: Direction) -> Lesson:
+    """A direction's streams in turn, of which at least one must last."""
+    yield from in_turn(streams)
+    raise GraftError(
+        f"The model ends none of the translations that {direction} would be taught from. "
+        "Train it for longer, or use --method adapter."
+    )
+
+
+@lru_cache(maxsize=8)
+def _cut_up(sentences: int, size: int, seed: int) -> list[Indices]:
+    """Texts of one length are cut alike, so that all directions share the teacher's passes."""
+    return np.array_split(
+        seeded(seed, "replay").permutation(sentences), math.ceil(sentences / size)
+    )
 
 
 def _fits(sentence: Ids) -> bool:

@@ -1,12 +1,12 @@
 """A request to add directions, and what can be told from it before any work."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from graftmt.corpus.sources import Text
 from graftmt.languages import Direction
-from graftmt.lifelong.texts import samples_at_hand
+from graftmt.lifelong.texts import Excerpt, excerpts
 from graftmt.models.model import Model
 from graftmt.training.tasks import Task
 
@@ -36,8 +36,8 @@ class Request:
         return {direction for teacher in self.teachers for direction in teacher.directions}
 
     @cached_property
-    def samples(self) -> dict[str, list[str]]:
-        return samples_at_hand(self.base.vocabulary.languages, self.tasks, self.texts)
+    def excerpts(self) -> list[Excerpt]:
+        return list(excerpts(self.base.vocabulary.languages, self.tasks, self.texts))
 
     def in_corpus(self, language: str) -> bool:
         return any(language in direction for direction in self.taught)
@@ -46,14 +46,16 @@ class Request:
         """Whether text in a language is input for a direction, or can be translated into some."""
         return language == old.source or Direction(language, old.source) in self.teachable
 
-    def has_text(self, old: Direction) -> bool:
-        return any(self.serves(language, old) for language in self.samples)
+    def texts_for(self, old: Direction) -> list[Excerpt]:
+        return [excerpt for excerpt in self.excerpts if self.serves(excerpt.language, old)]
 
     def can_gloss(self, old: Direction) -> bool:
         counted = self.base.vocabulary.languages[old.source].counts
         return self.in_corpus(old.target) and bool(counted)
 
     def turned(self) -> "Request | None":
-        """The same request to the reverse model, if there is one."""
-        tasks = [task.turned() for task in self.tasks]
-        return Request(self.base.reverse, tasks, self.texts) if self.base.reverse else None
+        """The same request to the reverse model, if there is one. The two teach each other."""
+        if self.base.reverse is None:
+            return None
+        reverse = replace(self.base.reverse, reverse=replace(self.base, reverse=None))
+        return Request(reverse, [task.turned() for task in self.tasks], self.texts)

@@ -19,10 +19,11 @@ from graftmt.evaluation.report import (
 from graftmt.evaluation.scores import score_model, score_texts
 from graftmt.languages import Direction
 from graftmt.lifelong.rehearsal import GREEDY, Rehearsal
+from graftmt.lifelong.texts import FEWEST_CHECKED
 from graftmt.models.model import Model
 from graftmt.training.tasks import Pair
 
-_FEWEST_SENTENCES = 10  # With fewer, one changed word would decide the status.
+References = Mapping[Direction, Sequence[Pair]]
 
 
 @dataclass(frozen=True)
@@ -46,14 +47,14 @@ class Baseline:
 
 def baselines(rehearsal: Rehearsal, old: Direction) -> Iterator[Baseline]:
     """Where a kind of text is not at hand in the source language, a teacher's translation is."""
-    for number, text in enumerate(rehearsal.texts_for(old.source)):
+    for number, text in enumerate(rehearsal.texts_for(old)):
         sources = rehearsal.translated(
             text.check.select, Direction(text.language, old.source), GREEDY
         )
         targets = rehearsal.translated(sources, old, GREEDY, loops=True)
         replay = rehearsal.replay(old, f"check {number}", text.check, sources, targets, guided=True)
         examples = replay.shard(np.arange(len(text.check)), "whole", rehearsal.run).examples
-        if len(examples) >= _FEWEST_SENTENCES:
+        if len(examples) >= FEWEST_CHECKED:
             assert examples.teacher is not None
             inputs, outputs = (
                 side.select(range(len(examples))) for side in (examples.sources, examples.targets)
@@ -66,7 +67,7 @@ def retention_report(
     rehearsal: Rehearsal,
     student: Model,
     old: Mapping[Direction, Sequence[Baseline]],
-    references: Mapping[Direction, Sequence[Pair]],
+    references: References,
 ) -> Report:
     """Every direction of the student, before and after. Those not in `old` cannot have drifted."""
     teacher, device, untaught = rehearsal.teacher, rehearsal.run.device, set(rehearsal.old)

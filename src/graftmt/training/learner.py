@@ -44,9 +44,7 @@ class Learner:
         self._vocabulary, self._seed = model.vocabulary, seed
         targets = np.sum([each.targets.counts(len(model.vocabulary)) for each in examples], axis=0)
         self._trained_rows = trained_rows(model, old_rows, targets)
-        batch_tokens = sum(each.batch_tokens for each in examples)
-        taught = [each.direction for each in examples]
-        self.recipe = recipe_for(model, taught, batch_tokens).scaled(rate)
+        self.recipe = recipe_for(model, examples).scaled(rate)
         self.network = model.network.converted(device, fast_dtype(device), copy=True)
         self.optimizer = Optimizer(
             model.network, self.network, self.recipe, self._trained_rows, old_rows

@@ -1,14 +1,15 @@
 """The settings of training, which follow from the model and are not options."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from graftmt.languages import Direction
 from graftmt.models.model import Model
+from graftmt.training.batches import Examples
+from graftmt.vocabulary.table import Vocabulary
 
 _FEWEST_MUON_ROWS = 128
 
@@ -40,8 +41,9 @@ class Recipe:
         return round(rate * 40) / 40  # Each rate needs a pool of masks.
 
 
-def recipe_for(model: Model, taught: Collection[Direction], batch_tokens: int) -> Recipe:
-    adapting = model.network.adapting
+def recipe_for(model: Model, examples: Sequence[Examples]) -> Recipe:
+    adapting, taught = model.network.adapting, [each.direction for each in examples]
+    batch_tokens = sum(each.batch_tokens for each in examples)
     if model.pretrained:
         if adapting:
             return Recipe(0.01, 0.02, True, 0.0, 20, (0.0, 0.1), 4)
@@ -57,9 +59,27 @@ def recipe_for(model: Model, taught: Collection[Direction], batch_tokens: int) -
     if adapting:
         return fresh.scaled(2)
     if model.history:
-        # Old weights have something to lose, and would decay where replay does not reach.
-        return replace(fresh, rate=0.3 * rate, new_row_rate=2 * rate, weight_decay=0.0)
+        # Old weights have something to lose, and would decay where replay does not reach. Writing
+        # a new language takes larger steps than reading one, if the old data was not much more.
+        factor = 0.3
+        if any(seniority(model.vocabulary, examples, each.target) == 0 for each in taught):
+            factor = max(factor, 0.6 / max(seniority(model.vocabulary, examples), 1.0) ** 0.5)
+        return replace(fresh, rate=factor * rate, new_row_rate=2 * rate, weight_decay=0.0)
     return fresh
+
+
+def seniority(
+    vocabulary: Vocabulary, new: Sequence[Examples], language: str | None = None
+) -> float:
+    """The tokens of earlier training data for each one of the new, in one language or in all."""
+    counted = [language] if language else vocabulary.languages
+    tokens = sum(
+        len(side.ids)
+        for each in new
+        for tag, side in zip(each.direction, (each.sources, each.targets), strict=True)
+        if tag in counted
+    )
+    return sum(sum(vocabulary.languages[tag].counts.values()) for tag in counted) / tokens - 1
 
 
 def trained_rows(model: Model, old_rows: int, targets: NDArray[np.int64]) -> NDArray[np.bool_]:

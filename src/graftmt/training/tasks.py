@@ -63,7 +63,8 @@ def survey_languages(tasks: Iterable[Task]) -> dict[str, Survey]:
     """Each language's alphabet and an even sample of its training sentences."""
     surveys: dict[str, Survey] = defaultdict(Survey)
     seen: dict[str, int] = defaultdict(int)
-    draws = random.Random(0)
+    # A generator for each language, so that a model and its reverse learn the same pieces.
+    draws: dict[str, random.Random] = defaultdict(lambda: random.Random(0))
     for task in tasks:
         for pair in usable_pairs(task.corpora):
             trains = task.held_out.isdisjoint(pair)
@@ -76,7 +77,7 @@ def survey_languages(tasks: Iterable[Task]) -> dict[str, Survey]:
                 seen[language] += 1
                 if len(survey.sample) < _SAMPLE_SENTENCES:
                     survey.sample.append(sentence)
-                elif (place := int(draws.random() * seen[language])) < _SAMPLE_SENTENCES:
+                elif (place := int(draws[language].random() * seen[language])) < _SAMPLE_SENTENCES:
                     survey.sample[place] = sentence
     return dict(surveys)
 
