@@ -12,13 +12,13 @@ from graftmt.lifelong.replay import Column, Replay, in_turn, lesson_from
 from graftmt.lifelong.texts import CORPUS, GENERAL, OWN
 from graftmt.training.loop import Lesson
 from graftmt.training.objectives import Distilled, Objective, Supervised
-from graftmt.training.recipe import seniority
+from graftmt.training.recipe import is_seasoned
 from graftmt.training.sequences import Sequences
 
 RECALLED, GLOSSED, BACK = "recalled", "glossed", "back-translated"
 
 _VISITS = 2
-_LEAST_WEIGHT, _FULL_WEIGHT = 2.0, 8.0  # Of a replayed token's loss, beside a new one's.
+_FULL_WEIGHT = 8.0  # Of a replayed token's loss, beside a new one's.
 _TRUST_IN_REAL_TARGETS = 0.15  # See `Distilled.sharpening`.
 
 
@@ -71,12 +71,11 @@ def bridges(old: Sequence[Direction], new: Sequence[Direction]) -> dict[Directio
 
 
 def _objective(rehearsal: Rehearsal, kind: str) -> Distilled:
-    """A pretrained model is only held. A home-trained one can gain from its own output, under
-    dropout, and its replay weighs what its old data would in joint training.
-    """
-    if rehearsal.teacher.model.pretrained:
+    """A seasoned model is only held. Any other gains from its own output, under dropout."""
+    if is_seasoned(rehearsal.teacher.model, rehearsal.vocabulary, rehearsal.new):
         return Distilled(_FULL_WEIGHT)
-    weight = _LEAST_WEIGHT * max(seniority(rehearsal.vocabulary, rehearsal.new), 1.0)
+    # Each old direction then counts as much as a new one, as it would in joint training.
+    weight = max(len(rehearsal.old), 1) / len(rehearsal.new) / _HOME.share
     sharpening = _TRUST_IN_REAL_TARGETS if kind == BACK else 0.0
     return Distilled(min(weight, _FULL_WEIGHT), sharpening, noisy=True)
 

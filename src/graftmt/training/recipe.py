@@ -12,6 +12,7 @@ from graftmt.training.batches import Examples
 from graftmt.vocabulary.table import Vocabulary
 
 _FEWEST_MUON_ROWS = 128
+_SEASONED = 2  # Old tokens for each new one.
 
 
 @dataclass(frozen=True)
@@ -59,27 +60,29 @@ def recipe_for(model: Model, examples: Sequence[Examples]) -> Recipe:
     if adapting:
         return fresh.scaled(2)
     if model.history:
-        # Old weights have something to lose, and would decay where replay does not reach. Writing
-        # a new language takes larger steps than reading one, if the old data was not much more.
-        factor = 0.3
-        if any(seniority(model.vocabulary, examples, each.target) == 0 for each in taught):
-            factor = max(factor, 0.6 / max(seniority(model.vocabulary, examples), 1.0) ** 0.5)
+        # Old weights have something to lose, and would decay where replay does not reach.
+        # Learning to write a language takes larger steps than learning to read one.
+        earlier = _earlier_tokens(model.vocabulary, examples)
+        writes = any(not earlier[new.target] for new in taught)
+        factor = 0.6 if writes and not is_seasoned(model, model.vocabulary, examples) else 0.3
         return replace(fresh, rate=factor * rate, new_row_rate=2 * rate, weight_decay=0.0)
     return fresh
 
 
-def seniority(
-    vocabulary: Vocabulary, new: Sequence[Examples], language: str | None = None
-) -> float:
-    """The tokens of earlier training data for each one of the new, in one language or in all."""
-    counted = [language] if language else vocabulary.languages
-    tokens = sum(
-        len(side.ids)
-        for each in new
-        for tag, side in zip(each.direction, (each.sources, each.targets), strict=True)
-        if tag in counted
-    )
-    return sum(sum(vocabulary.languages[tag].counts.values()) for tag in counted) / tokens - 1
+def is_seasoned(model: Model, grown: Vocabulary, new: Sequence[Examples]) -> bool:
+    """Whether a direction has had so much more data than the new that it has only to lose by it."""
+    earlier = _earlier_tokens(grown, new)
+    most = max((min(earlier[tag] for tag in old) for old in model.directions), default=0)
+    return model.pretrained or most > _SEASONED * sum(int(each.sizes.sum()) for each in new)
+
+
+def _earlier_tokens(grown: Vocabulary, new: Sequence[Examples]) -> dict[str, int]:
+    """In each language's training data, before the new."""
+    tokens = {tag: sum(language.counts.values()) for tag, language in grown.languages.items()}
+    for each in new:
+        tokens[each.direction.source] -= len(each.sources.ids)
+        tokens[each.direction.target] -= len(each.targets.ids)
+    return tokens
 
 
 def trained_rows(model: Model, old_rows: int, targets: NDArray[np.int64]) -> NDArray[np.bool_]:
