@@ -14,7 +14,7 @@ MethodName = Literal[
 ]  # fmt: skip
 
 WIDEST_BEAM = 64
-EWC_STRENGTH = 30.0
+EWC_STRENGTH = 300.0
 LINES_AT_A_TIME = 2048  # In translating: enough to find each line batch mates of its own length.
 
 
