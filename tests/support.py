@@ -52,8 +52,8 @@ def write_lines(path, lines):
 
 
 def use_shallow_models(monkeypatch):
-    """Make `tiny` a quarter as costly, which is still enough for the toy languages."""
-    shallow = stock_architecture(width=128, heads=4, feed_forward=128, layers=2)
+    """Make `tiny` far smaller, which is still enough for the toy languages."""
+    shallow = stock_architecture(width=64, heads=2, feed_forward=128, layers=2)
     monkeypatch.setitem(PRESETS, "tiny", replace(PRESETS["tiny"], architecture=shallow))
 
 

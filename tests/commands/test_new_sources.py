@@ -17,6 +17,13 @@ def train(folder, directions, *options):
     return folder / "model"
 
 
+@pytest.fixture(autouse=True, scope="module")
+def small_fisher_sample():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("graftmt.training.fisher._SENTENCES", 50)
+        yield
+
+
 @pytest.fixture(scope="module")
 def prepared(tmp_path_factory):
     folder = tmp_path_factory.mktemp("prepared")

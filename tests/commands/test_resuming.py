@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 import torch
-from support import run, toy_corpus
+from support import run, toy_corpus, use_shallow_models
 
 from graftmt.models.loading import open_model
 from graftmt.training import learner, loop
@@ -12,6 +12,7 @@ from graftmt.training.recipe import recipe_for
 
 @pytest.fixture(params=["train", "add"])
 def command(request, toy_model, tmp_path, monkeypatch):
+    use_shallow_models(monkeypatch)
     monkeypatch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", 0)
     monkeypatch.setattr(
         learner, "recipe_for", lambda *task: replace(recipe_for(*task), dropout=(0.2, 0.2))
