@@ -31,7 +31,7 @@ class _Style:
 
 # A pretrained model has most to lose outside the corpus's domain, where a home-trained one usually
 # knows little. The share of a small corpus's batches would be too little to hold it.
-_PRETRAINED = _Style(0.4, 450, {CORPUS: 1, RECALLED: 1, GENERAL: 3, OWN: 3, BACK: 1, GLOSSED: 1})
+_PRETRAINED = _Style(0.4, 450, {CORPUS: 1, RECALLED: 1, GENERAL: 2, OWN: 2, BACK: 1, GLOSSED: 1})
 _HOME = _Style(0.5, 0, {CORPUS: 3, RECALLED: 4, GENERAL: 1, OWN: 4, BACK: 7, GLOSSED: 7})
 
 
