@@ -89,10 +89,18 @@ def test_drift_is_the_teachers_probability_given_up():
 
 
 def test_a_direction_is_judged_by_its_worst_sign():
-    sound, drifted = Check("general", 200, 90.0, 4, 0.5), Check("new corpus", 200, 60.0, 9, 0)
+    sound, drifted = (
+        Check("general", 200, 90.0, 4, 0.5, 70),
+        Check("new corpus", 200, 60.0, 9, 0, 70),
+    )
     before, slipped, fallen = (Scores(bleu, 50, 100, "", "") for bleu in (30.0, 28.5, 27.5))
     status = partial(judge, limits=Limits(5.0, 1.0))
-    assert status((Check("general", 200, 90.0, 4, 1.5),), None, None) == "damaged"
+    assert status((Check("general", 200, 90.0, 4, 1.5, 70),), None, None) == "damaged"
+    guessed = Check("general", 200, 30.0, 9, 2, 25)
+    assert (status((guessed,), None, None), status((guessed, sound), None, None)) == (
+        "unchecked",
+        "kept",
+    )
     assert status((), None, None) == "unchecked"
     assert status((sound,), None, None) == status((), before, slipped) == "kept"
     assert status((sound, drifted), before, before) == status((sound,), before, fallen) == "damaged"

@@ -31,7 +31,8 @@ def report_table(report: Report) -> str:
 
 def _check_cells(check: Check) -> list[str]:
     drifts = (f"{each:.2f}" for each in (check.drift, check.net_drift))
-    return [check.text, f"{check.sentences:,}", f"{check.agreement:.1f}", *drifts]
+    text = check.text if check.counts else f"{check.text} (guessed)"
+    return [text, f"{check.sentences:,}", f"{check.agreement:.1f}", *drifts]
 
 
 def report_advice(report: Report, method: str) -> Iterator[str]:

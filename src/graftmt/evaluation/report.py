@@ -10,6 +10,7 @@ DAMAGE_BLEU = 2.0
 
 Status = Literal["new", "adapted", "frozen", "kept", "damaged", "unchecked"]
 
+_LEAST_CONFIDENCE = 40.0  # A tiny model has 63 to 74 in its domain, and 21 to 31 outside it.
 _FILE = "report.json"
 
 
@@ -31,6 +32,12 @@ class Check:
     agreement: float  # chrF of the new model's greedy output against the old one's.
     drift: float  # In points: see `drift_probe`.
     net_drift: float  # See `Probe.drifts`.
+    confidence: float  # The old model's mean probability of its own first choices, in points.
+
+    @property
+    def counts(self) -> bool:
+        """Where the old model only guessed, there was nothing to lose."""
+        return self.confidence >= _LEAST_CONFIDENCE
 
 
 @dataclass(frozen=True)
@@ -45,10 +52,10 @@ class Limits:
         return net or check.drift > self.drift
 
 
-PRETRAINED_LIMITS = Limits(1.5)
-# A small model is unsure enough to drift far while it gains. Drift alone then shows only a student
-# that is both wrong and sure of itself, which net drift would miss.
-HOME_LIMITS = Limits(15.0, 1.0)
+PRETRAINED_LIMITS, SEASONED_LIMITS = Limits(1.5), Limits(3.0)
+# A model of little data is unsure enough to drift far while it gains. Drift alone then shows only
+# a student that is both wrong and sure of itself, which net drift would miss.
+YOUNG_LIMITS = Limits(15.0, 1.0)
 
 
 @dataclass(frozen=True)
@@ -101,7 +108,7 @@ def judge(
     checks: tuple[Check, ...], before: Scores | None, after: Scores | None, limits: Limits
 ) -> Status:
     """The status of an old direction."""
-    signs = list(map(limits.passed_by, checks))
+    signs = [limits.passed_by(check) for check in checks if check.counts]
     if before and after:
         signs.append(before.bleu - after.bleu > DAMAGE_BLEU)
     return "damaged" if any(signs) else "kept" if signs else "unchecked"

@@ -9,8 +9,9 @@ from graftmt.decoding.engine import Engine
 from graftmt.decoding.translator import Translator
 from graftmt.evaluation.forced import Probe, drift_probe
 from graftmt.evaluation.report import (
-    HOME_LIMITS,
     PRETRAINED_LIMITS,
+    SEASONED_LIMITS,
+    YOUNG_LIMITS,
     Check,
     DirectionReport,
     Report,
@@ -21,6 +22,7 @@ from graftmt.languages import Direction
 from graftmt.lifelong.rehearsal import GREEDY, Rehearsal
 from graftmt.lifelong.texts import FEWEST_CHECKED
 from graftmt.models.model import Model
+from graftmt.training.recipe import is_seasoned
 from graftmt.training.tasks import Pair
 
 References = Mapping[Direction, Sequence[Pair]]
@@ -42,7 +44,9 @@ class Baseline:
             probe.direction.target,
         )
         drift, net_drift = (round(each, 2) for each in probe.drifts(predictor))
-        return Check(self.text, len(probe.sources), agreement.chrf, drift, net_drift)
+        return Check(
+            self.text, len(probe.sources), agreement.chrf, drift, net_drift, round(probe.par, 1)
+        )
 
 
 def baselines(rehearsal: Rehearsal, old: Direction) -> Iterator[Baseline]:
@@ -72,7 +76,9 @@ def retention_report(
     """Every direction of the student, before and after. Those not in `old` cannot have drifted."""
     teacher, device, untaught = rehearsal.teacher, rehearsal.run.device, set(rehearsal.old)
     searcher, predictor = Engine.fast(student, device), Engine.as_trained(student, device)
-    limits = PRETRAINED_LIMITS if student.pretrained else HOME_LIMITS
+    limits = YOUNG_LIMITS
+    if is_seasoned(teacher.model, rehearsal.vocabulary, rehearsal.new):
+        limits = PRETRAINED_LIMITS if student.pretrained else SEASONED_LIMITS
     entries = []
     for direction in student.directions:
         pairs = references.get(direction)
