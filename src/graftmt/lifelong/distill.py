@@ -71,12 +71,13 @@ def bridges(old: Sequence[Direction], new: Sequence[Direction]) -> dict[Directio
 
 
 def _objective(rehearsal: Rehearsal, kind: str) -> Distilled:
-    """Replay only holds a direction, unless it has real targets and the model much to learn."""
-    if kind != BACK or is_seasoned(rehearsal.teacher.model, rehearsal.vocabulary, rehearsal.new):
+    """A seasoned model is only held. Any other gains from its own output, under dropout."""
+    if is_seasoned(rehearsal.teacher.model, rehearsal.vocabulary, rehearsal.new):
         return Distilled(_FULL_WEIGHT)
     # Each old direction then counts as much as a new one, as it would in joint training.
     weight = max(len(rehearsal.old), 1) / len(rehearsal.new) / _HOME.share
-    return Distilled(min(weight, _FULL_WEIGHT), _TRUST_IN_REAL_TARGETS, noisy=True)
+    sharpening = _TRUST_IN_REAL_TARGETS if kind == BACK else 0.0
+    return Distilled(min(weight, _FULL_WEIGHT), sharpening, noisy=True)
 
 
 def _replays(rehearsal: Rehearsal, old: Direction) -> Iterator[tuple[str, Replay]]:

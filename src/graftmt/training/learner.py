@@ -42,7 +42,8 @@ class Learner:
         rate: float = 1.0,
     ) -> None:
         self._vocabulary, self._seed = model.vocabulary, seed
-        self._trained_rows = trained_rows(model, old_rows, examples)
+        targets = np.sum([each.targets.counts(len(model.vocabulary)) for each in examples], axis=0)
+        self._trained_rows = trained_rows(model, old_rows, targets)
         self.recipe = recipe_for(model, examples).scaled(rate)
         self.network = model.network.converted(device, fast_dtype(device), copy=True)
         self.optimizer = Optimizer(

@@ -59,34 +59,37 @@ def recipe_for(model: Model, examples: Sequence[Examples]) -> Recipe:
     fresh = Recipe(rate, rate, False, 0.1, 60, (0.0, 0.25), 20, muon_rows=rows)
     if adapting:
         return fresh.scaled(2)
-    if not model.history:
-        return fresh
-    if is_seasoned(model, model.vocabulary, examples):
-        # Old weights have much to lose, and would decay where replay does not reach.
-        return replace(fresh, rate=0.3 * rate, new_row_rate=2 * rate, weight_decay=0.0)
-    # A trained network memorises new pairs from the first epoch on.
-    return replace(fresh, rate=0.6 * rate, new_row_rate=2 * rate, dropout=(0.2, 0.25))
+    if model.history:
+        # Old weights have something to lose, and would decay where replay does not reach.
+        # Learning to write a language takes larger steps than learning to read one.
+        earlier = _earlier_tokens(model.vocabulary, examples)
+        writes = any(not earlier[new.target] for new in taught)
+        factor = 0.6 if writes and not is_seasoned(model, model.vocabulary, examples) else 0.3
+        return replace(fresh, rate=factor * rate, new_row_rate=2 * rate, weight_decay=0.0)
+    return fresh
 
 
 def is_seasoned(model: Model, grown: Vocabulary, new: Sequence[Examples]) -> bool:
     """Whether a direction has had so much more data than the new that it has only to lose by it."""
-    earlier = {tag: sum(language.counts.values()) for tag, language in grown.languages.items()}
-    for each in new:
-        earlier[each.direction.source] -= len(each.sources.ids)
-        earlier[each.direction.target] -= len(each.targets.ids)
+    earlier = _earlier_tokens(grown, new)
     most = max((min(earlier[tag] for tag in old) for old in model.directions), default=0)
     return model.pretrained or most > _SEASONED * sum(int(each.sizes.sum()) for each in new)
 
 
-def trained_rows(model: Model, old_rows: int, examples: Sequence[Examples]) -> NDArray[np.bool_]:
-    """Which rows of the table learn: the new ones, and the old ones that the new pairs use.
+def _earlier_tokens(grown: Vocabulary, new: Sequence[Examples]) -> dict[str, int]:
+    """In each language's training data, before the new."""
+    tokens = {tag: sum(language.counts.values()) for tag, language in grown.languages.items()}
+    for each in new:
+        tokens[each.direction.source] -= len(each.sources.ids)
+        tokens[each.direction.target] -= len(each.targets.ids)
+    return tokens
 
-    Adam would turn the others' faint gradients into full steps, and rare words would be lost.
+
+def trained_rows(model: Model, old_rows: int, targets: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Which rows of the table learn, given each one's count in the new target sentences.
+
+    Most of a pretrained table never occurs in a small corpus. Adam would turn those rows' faint
+    gradients into full steps, and rare words would be lost, so they stay as they are.
     """
-    rows = len(model.vocabulary)
-    trained = np.arange(rows) >= old_rows
-    for each in [] if model.network.adapting else examples:
-        trained |= each.targets.counts(rows) > 0
-        if not model.pretrained:  # Or it has read these in far more text.
-            trained |= each.sources.counts(rows) > 0
-    return trained
+    new = np.arange(len(targets)) >= old_rows
+    return new if model.network.adapting else new | (targets > 0) | (not model.pretrained)
