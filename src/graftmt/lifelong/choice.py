@@ -43,8 +43,8 @@ def settle_method(
         )
     if lack := METHODS[method].need(request):
         raise GraftError(lack)
-    if adapted := [str(each) for each in request.taught if each in request.base.directions]:
-        say(f"The model has {', '.join(adapted)} already, and adapts to the new pairs.")
+    if adapted := ", ".join(map(str, request.adapted)):
+        say(f"The model has {adapted} already, and adapts to the new pairs.")
     return method
 
 

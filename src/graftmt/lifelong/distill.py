@@ -12,7 +12,6 @@ from graftmt.lifelong.replay import Column, Replay, in_turn, lesson_from
 from graftmt.lifelong.texts import CORPUS, GENERAL, OWN
 from graftmt.training.loop import Lesson
 from graftmt.training.objectives import Distilled, Objective, Supervised
-from graftmt.training.recipe import is_seasoned
 from graftmt.training.sequences import Sequences
 
 RECALLED, GLOSSED, BACK = "recalled", "glossed", "back-translated"
@@ -72,7 +71,7 @@ def bridges(old: Sequence[Direction], new: Sequence[Direction]) -> dict[Directio
 
 def _objective(rehearsal: Rehearsal, kind: str) -> Distilled:
     """A seasoned model is only held. Any other gains from its own output, under dropout."""
-    if is_seasoned(rehearsal.teacher.model, rehearsal.vocabulary, rehearsal.new):
+    if rehearsal.seasoned:
         return Distilled(_FULL_WEIGHT)
     # Each old direction then counts as much as a new one, as it would in joint training.
     weight = max(len(rehearsal.old), 1) / len(rehearsal.new) / _HOME.share
@@ -110,12 +109,9 @@ def _replays(rehearsal: Rehearsal, old: Direction) -> Iterator[tuple[str, Replay
 def _bridge(rehearsal: Rehearsal, bridge: Direction, pivot: str) -> Replay:
     """The new pairs, with their pivot side translated into the bridge's old language."""
     first, second = Direction(bridge.source, pivot), Direction(pivot, bridge.target)
-    new, known = (
-        {each.direction: each for each in rehearsal.new},
-        rehearsal.teacher.model.directions,
-    )
+    new = {each.direction: each for each in rehearsal.new}
     sides: tuple[Column, Column]
-    if first in new and second in known:
+    if first in new and second in rehearsal.teacher.model.directions:
         text = new[first]
         sides = text.sources.select, rehearsal.translated(text.targets.select, second, GREEDY)
     else:

@@ -85,8 +85,7 @@ class Graft:
     ) -> tuple[Model, dict[Direction, list[Baseline]]]:
         """The student, and how each old direction that may have changed translated before."""
         base, vocabulary, run = self.request.base, rehearsal.vocabulary, rehearsal.run
-        at_risk = rehearsal.old if self.method != "adapter" else []
-        at_risk += [direction for direction in self.request.taught if direction in base.directions]
+        at_risk = (self.request.old if self.method != "adapter" else []) + self.request.adapted
         if at_risk:
             say(f"Noting how the model translates {', '.join(map(str, at_risk))} now.")
         old = {direction: list(baselines(rehearsal, direction)) for direction in at_risk}

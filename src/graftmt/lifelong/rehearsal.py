@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from graftmt.lifelong.texts import CORPUS, Material
 from graftmt.settings import Search
 from graftmt.training.batches import Examples, seeded
 from graftmt.training.loop import Run
+from graftmt.training.recipe import is_seasoned
 from graftmt.training.sequences import Sequences
 from graftmt.vocabulary.table import Ids, Vocabulary
 
@@ -41,6 +43,10 @@ class Rehearsal:
     def new_tokens(self) -> int:
         """In each update."""
         return sum(each.batch_tokens for each in self.new)
+
+    @cached_property
+    def seasoned(self) -> bool:
+        return is_seasoned(self.teacher.model, self.vocabulary, self.new)
 
     def teacher_of(self, direction: Direction) -> Teacher | None:
         teachers = filter(None, (self.teacher, self.reverse_teacher))

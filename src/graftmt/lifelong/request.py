@@ -27,6 +27,11 @@ class Request:
         return [old for old in self.base.directions if old not in self.taught]
 
     @property
+    def adapted(self) -> list[Direction]:
+        """The directions that the model has already, and that get new pairs."""
+        return [direction for direction in self.taught if direction in self.base.directions]
+
+    @property
     def teachers(self) -> list[Model]:
         return [self.base, *filter(None, [self.base.reverse])]
 

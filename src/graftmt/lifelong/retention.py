@@ -22,7 +22,6 @@ from graftmt.languages import Direction
 from graftmt.lifelong.rehearsal import GREEDY, Rehearsal
 from graftmt.lifelong.texts import FEWEST_CHECKED
 from graftmt.models.model import Model
-from graftmt.training.recipe import is_seasoned
 from graftmt.training.tasks import Pair
 
 References = Mapping[Direction, Sequence[Pair]]
@@ -77,7 +76,7 @@ def retention_report(
     teacher, device, untaught = rehearsal.teacher, rehearsal.run.device, set(rehearsal.old)
     searcher, predictor = Engine.fast(student, device), Engine.as_trained(student, device)
     limits = YOUNG_LIMITS
-    if is_seasoned(teacher.model, rehearsal.vocabulary, rehearsal.new):
+    if rehearsal.seasoned:
         limits = PRETRAINED_LIMITS if student.pretrained else SEASONED_LIMITS
     entries = []
     for direction in student.directions:
