@@ -71,8 +71,10 @@ def _download(name: str | Path) -> Path:
     if isinstance(name, Path) or not _HUB_NAME.fullmatch(name):
         raise GraftError(f"There is no folder {name}. {remedy}")
 
-    from huggingface_hub import hf_hub_download, snapshot_download
+    from huggingface_hub import constants, hf_hub_download, snapshot_download
 
+    # People set a huge timeout to mean none, and one of over 24 days overflows the HTTP client.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 86_400)
     try:
         with suppress(OSError):  # A model that is already here opens without the network.
             cached = Path(snapshot_download(name, allow_patterns=_FILES, local_files_only=True))
