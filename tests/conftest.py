@@ -1,5 +1,5 @@
 import pytest
-from support import run, toy_corpus, use_shallow_models
+from support import toy_corpus, train_toy
 
 from graftmt.errors import GraftError
 from graftmt.models.loading import open_model
@@ -9,14 +9,14 @@ from graftmt.models.loading import open_model
 def toy_model(tmp_path_factory):
     """The folder of a model that has learned qaa:qab."""
     folder = tmp_path_factory.mktemp("toy")
-    data = toy_corpus(folder, "qaa:qab")
-    with pytest.MonkeyPatch.context() as patch:
-        use_shallow_models(patch)
-        outcome = run(
-            "train", "--data", data, "--size=tiny", "--steps=200", "--out", folder / "model"
-        )
-    assert outcome.code == 0, outcome.err
-    return folder / "model"
+    return train_toy(folder / "model", "--data", toy_corpus(folder, "qaa:qab"))
+
+
+@pytest.fixture(scope="session")
+def onward_model(tmp_path_factory):
+    """One that has learned qab:qac. It cuts the words of qab up otherwise than `toy_model`."""
+    folder = tmp_path_factory.mktemp("onward")
+    return train_toy(folder / "model", "--data", toy_corpus(folder, "qab:qac"), "--merges=30")
 
 
 @pytest.fixture(scope="session")

@@ -101,6 +101,14 @@ def statuses(model):
     return {entry["direction"]: entry["status"] for entry in report["directions"]}
 
 
+def train_toy(out, *options, steps=200):
+    with pytest.MonkeyPatch.context() as patch:
+        use_shallow_models(patch)
+        outcome = run("train", "--size=tiny", f"--steps={steps}", "--out", out, *options)
+    assert outcome.code == 0, outcome.err
+    return out
+
+
 def add_toy(model, directions, out, *options):
     data = [f"--data={toy_corpus(out.parent, each, seed=1)}" for each in directions.split()]
     return run("add", model, *data, "--out", out, *options)

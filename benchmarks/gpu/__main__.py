@@ -25,6 +25,7 @@ from graftmt.settings import Search
 from graftmt.training.batches import Batch, one_pass, seeded
 from graftmt.training.learner import Learner
 from graftmt.training.objectives import Supervised
+from graftmt.training.recipe import Trainee
 from graftmt.vocabulary.table import Ids, Vocabulary
 
 CPU, GPU = pick_device("cpu"), pick_device("cuda")
@@ -42,10 +43,11 @@ def check_against_cpu() -> None:
 
     steps = []
     for device in CPU, GPU:
-        learner = Learner(model, [examples], 0, 1, device)
+        learner = Learner([Trainee.of(model, [examples]).at_dropout(0)], 1, device)
         for step in range(4):
-            learner.update(step, [(Batch(examples, np.arange(step, 64, 4)), Supervised())], 0.1, 0)
-        weights = learner.optimizer.network(learner.optimizer.masters).parameters()
+            learner.update(step, [(Batch(examples, np.arange(step, 64, 4)), Supervised())], 0.1, 4)
+        (optimizer,) = learner.optimizers
+        weights = optimizer.network(optimizer.masters).parameters()
         pairs = zip(weights, model.network.parameters(), strict=True)
         steps.append(torch.cat([(new - old).flatten() for new, old in pairs]).detach())
     similarity = float(functional.cosine_similarity(steps[0].double(), steps[1].double(), 0))
@@ -72,11 +74,11 @@ def padded(sentences: Sequence[Ids], value: int) -> torch.Tensor:
 
 
 def train_ours(workload: Workload, batches: list[Batch]) -> tuple[float, float]:
-    learner = Learner(workload.ours(), [batches[0].examples], 0, 1, GPU)
+    learner = Learner([Trainee.of(workload.ours(), [batches[0].examples]).at_dropout(0.1)], 1, GPU)
 
     def work(repeat: int) -> int:
         for step in range(repeat * STEPS, (repeat + 1) * STEPS):
-            learner.update(step, [(batches[step], Supervised())], 0.1, 0.1)
+            learner.update(step, [(batches[step], Supervised())], 0.1, len(batches))
         return sum(batch.target_tokens for batch in batches[repeat * STEPS :][:STEPS])
 
     result = measure(work)

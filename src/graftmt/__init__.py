@@ -5,16 +5,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from graftmt.errors import GraftError
-from graftmt.settings import Search
+from graftmt.settings import Pivoting, Search
 
 if TYPE_CHECKING:
     from graftmt.api.evaluating import evaluate
+    from graftmt.api.joining import cascade
     from graftmt.api.teaching import add, train
     from graftmt.api.using import info, load, translate
     from graftmt.experiments.running import experiment
 
 __all__ = [
-    "GraftError", "Search", "add", "evaluate", "experiment", "info", "load", "train", "translate",
+    "GraftError", "Pivoting", "Search",
+    "add", "cascade", "evaluate", "experiment", "info", "load", "train", "translate",
 ]  # fmt: skip
 
 # PyTorch reads these as it loads. Huge pages spare a fault for every 4 kB of fresh memory. Its
@@ -25,6 +27,7 @@ os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 _MODULES = {
     "add": "api.teaching",
     "train": "api.teaching",
+    "cascade": "api.joining",
     "evaluate": "api.evaluating",
     "experiment": "experiments.running",
     "info": "api.using",

@@ -13,6 +13,10 @@ MethodName = Literal[
     "fine-tune", "ewc", "direct-distill",
 ]  # fmt: skip
 
+CascadeMethod = Literal["soft", "joint", "pivot"]
+Correction = Literal["eq-1", "add-1", "add-0.5", "exc", "none"]
+Transfer = Literal["step-wise", "triangular"]
+
 WIDEST_BEAM = 64
 EWC_STRENGTH = 300.0
 LINES_AT_A_TIME = 2048  # In translating: enough to find each line batch mates of its own length.
@@ -60,6 +64,30 @@ class Search:
             )
         if not 0 <= self.length_penalty <= 5:
             raise GraftError(f"--length-penalty is {self.length_penalty}. Give 0 to 5.")
+
+
+@dataclass(frozen=True)
+class Pivoting:
+    """How a cascade searches. `alpha` and `correction` change nothing unless it is soft."""
+
+    pivots: int = 1  # Each is translated on, and the best by both legs' scores wins.
+    pivot_beam: int | None = None  # The first leg's beam, if it is not the second's.
+    alpha: float | None = None  # The power of the pivot's probabilities, if not that of training.
+    correction: Correction = "eq-1"  # For a pivot piece that is not its position's likeliest.
+
+    def __post_init__(self) -> None:
+        check_positive("--alpha", self.alpha)
+        check_choice("--correction", self.correction, Correction)
+        if self.pivot_beam is not None:
+            Search(self.pivot_beam)
+        if not 1 <= self.pivots <= (most := self.pivot_beam or WIDEST_BEAM):
+            raise GraftError(
+                f"--pivots is {self.pivots}. Give 1 to {most}, the first leg's widest beam."
+            )
+
+    def of_first_leg(self, search: Search) -> Search:
+        beam = self.pivot_beam or max(search.beam, self.pivots)
+        return Search(beam, self.pivots, search.length_penalty)
 
 
 def check_positive(option: str, value: float | None) -> None:

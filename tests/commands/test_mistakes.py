@@ -40,6 +40,27 @@ MISTAKES = {
     "add model --data qaa:qac=uneven --out new": ["12", "11"],
     "add model --data {new} --text qad=few.tsv --out new": ["starts from qad", "--text in qaa"],
     "add model --data {new} --k-best 2 --out new": ["--method multi-distill"],
+    "cascade model model --out new": ["do not meet", "into qab", "from qaa"],
+    "cascade onward model --via qab --data {new} --out new": ["do not meet in qab", "into qac"],
+    "cascade model onward --via qad --out new": ["do not meet in qad"],
+    "cascade model onward --data {old} --out new": ["cannot translate qaa:qab", "ends in qac"],
+    "cascade model onward --data {new} --data {back} --out new": ["cannot translate qac:qab"],
+    "cascade model onward --data {new} --dev {old} --out new": ["--dev names qaa:qab"],
+    "cascade model onward --method soft --out new": ["nothing to learn from", "--data"],
+    "cascade model onward --steps 5 --out new": ["plain pivot is not trained"],
+    "cascade model onward --data {new} --method joint --alpha 2 --out new": ["takes no --alpha"],
+    "cascade model onward --data {new} --pivot-weight -1 --out new": ["0 or more"],
+    "cascade model onward --out onward/inside": ["never writes into onward"],
+    "cascade joined onward --out new": ["is a cascade", "--teacher joined --text qaa=PATH"],
+    "add joined --data {back} --out new": ["is a cascade", "Distil"],
+    "train --out new": ["nothing to learn from"],
+    "train --teacher joined --out new": ["--text qaa=PATH"],
+    "train --data {new} --text qad=few.tsv --out new": ["will not know qad", "qaa or qac"],
+    "train --data {apart} --vocabulary model --out new": ["no pieces to lend"],
+    "train --data {new} --data {old} --transfer step-wise --out new": ["cannot chain"],
+    "translate model --show-pivot few.tsv": ["is no cascade"],
+    "translate joined --pivots 3 --pivot-beam 2 few.tsv": ["--pivots is 3", "1 to 2"],
+    "translate joined --alpha 0 few.tsv": ["--alpha", "above 0"],
     "translate model --pair qaa:qac few.tsv": ["does not translate qaa:qac", "are qaa:qab"],
     "translate model --pair qaa-qab few.tsv": ["not a direction", "en:de"],
     "translate model absent.txt": ["absent.txt"],
@@ -55,10 +76,12 @@ MISTAKES = {
 
 
 @pytest.fixture(scope="module")
-def place(toy_model, tmp_path_factory):
+def place(toy_model, onward_model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("mistakes")
     for name in "model", "truncated", "newer":
         shutil.copytree(toy_model, folder / name)
+    shutil.copytree(onward_model, folder / "onward")
+    run("cascade", toy_model, onward_model, "--out", folder / "joined")
     (folder / "truncated/weights.safetensors").write_bytes(b"\x10" * 20)
     (folder / "newer/graftmt.json").write_text(json.dumps({"format_version": 99}))
     for name in "taken", "other.partial", "bert":

@@ -1,24 +1,29 @@
-from dataclasses import replace
-
 import pytest
 import torch
 from support import run, toy_corpus, use_shallow_models
 
-from graftmt.models.loading import open_model
-from graftmt.training import learner, loop
+from graftmt.models.loading import open_any
+from graftmt.pivot import tuning
+from graftmt.training import loop
 from graftmt.training.loop import Trainer
-from graftmt.training.recipe import recipe_for
+from graftmt.training.recipe import Recipe
 
 
-@pytest.fixture(params=["train", "add"])
-def command(request, toy_model, tmp_path, monkeypatch):
+@pytest.fixture(params=["train", "add", "cascade"])
+def command(request, toy_model, onward_model, tmp_path, monkeypatch):
     use_shallow_models(monkeypatch)
     monkeypatch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", 0)
-    monkeypatch.setattr(
-        learner, "recipe_for", lambda *task: replace(recipe_for(*task), dropout=(0.2, 0.2))
-    )
-    start = ["train", "--size=tiny"] if request.param == "train" else ["add", toy_model]
-    return [*start, "--data", toy_corpus(tmp_path, "qaa:qac", 200), "--steps=14", "--device=cpu"]
+    monkeypatch.setattr(Recipe, "dropout_at", lambda *_: 0.2)
+    monkeypatch.setattr(tuning, "_better", lambda plain, trained, *_: trained)
+    models = {"train": ["--size=tiny"], "add": [toy_model], "cascade": [toy_model, onward_model]}
+    return [
+        request.param,
+        *models[request.param],
+        "--data",
+        toy_corpus(tmp_path, "qaa:qac", 200),
+        "--steps=14",
+        "--device=cpu",
+    ]
 
 
 def run_with(monkeypatch, step, event, *arguments):
@@ -40,7 +45,7 @@ def interrupt(_):
 
 
 def poison(trainer):
-    trainer._learner.network.encoder.norm.weight.data.fill_(torch.nan)
+    trainer._learner.networks[0].encoder.norm.weight.data.fill_(torch.nan)
 
 
 @pytest.mark.parametrize(("event", "code"), [(interrupt, 130), (poison, 2)])
@@ -56,7 +61,7 @@ def test_a_broken_run_resumes_to_the_same_weights(command, tmp_path, monkeypatch
     assert "differs in seed" in changed.err
 
     assert "Resuming from step 6" in run(*command, "--out", broken).err
-    assert open_model(broken).fingerprint() == open_model(whole).fingerprint()
+    assert open_any(broken).fingerprint() == open_any(whole).fingerprint()
     assert not (tmp_path / "broken.partial").exists()
 
 

@@ -69,7 +69,7 @@ def test_the_longest_chain_starts_first(recipe, data, tmp_path):
     jobs = missing_jobs([plan], Store(tmp_path / "out"))
     # Steps by directions: joint 6 x 3; the chain 2 x 1, 2 x 2 and 2 x 3; each other single 2 x 1.
     assert [job.chain_cost for job in jobs] == [18, 12, 10, 6, 2, 2]
-    assert [job.after for job in jobs[1:4]] == [None, jobs[1].stage.key, jobs[2].stage.key]
+    assert [job.after for job in jobs[1:4]] == [[], [jobs[1].stage.key], [jobs[2].stage.key]]
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def calls(monkeypatch):
     def spy(function):
         @functools.wraps(function)
         def call(*arguments, **options):
-            specs = [*arguments[-2], *options["dev"]]
+            specs = [*options["data"], *options["dev"]]
             made.append([function.__name__, *(f"{x[:5]} {Path(x).name}" for x in specs)])
             return function(*arguments, **options)
 

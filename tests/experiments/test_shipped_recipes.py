@@ -1,5 +1,6 @@
 """What recipes/ holds."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -11,14 +12,14 @@ import pytest
 from support import SHARED, shared_lines, toy_sentences, write_lines
 
 from graftmt.corpus.lines import read_lines
-from graftmt.experiments.recipe import read_recipe
+from graftmt.experiments.reading import read_recipe
 from graftmt.experiments.running import experiment
 
 RECIPES = Path(__file__).parents[2] / "recipes"
 
 
 def test_every_recipe_is_valid():
-    assert len([read_recipe(path) for path in RECIPES.rglob("*.toml")]) >= 9
+    assert len([read_recipe(path) for path in RECIPES.rglob("*.toml")]) >= 15
 
 
 @pytest.mark.usefixtures("minute_models", "little_general_text")
@@ -52,3 +53,36 @@ def test_the_script_cuts_the_captions_that_the_results_come_from(tmp_path):
     subprocess.run(script, check=True)
     for path in (SHARED / "captions").iterdir():
         assert list(read_lines(tmp_path / "captions" / path.name)) == list(read_lines(path))
+
+
+@pytest.mark.usefixtures("minute_models")
+def test_the_cascade_papers_recipe_runs_on_toy_data(tmp_path):
+    """With the kinds of row that only our own recipes have. Zh-De has the same rows."""
+    text = (RECIPES / "paper/wmt-fr-de.toml").read_text().replace("300000", "2")
+    text = text.replace("[[leg]]", "[[leg]]\nsteps = 25").replace(
+        "[options]", "[options]\nrate = 8"
+    )
+    rows = {
+        "Apart": 'kind = "cascade"\nmethod = "pivot"\nown_vocabularies = true',
+        "Narrow": 'kind = "cascade"\nmethod = "soft"\npivoting = { pivot_beam = 1, alpha = 2 }',
+        "Student": 'kind = "distilled"\nteacher = "Narrow"\noptions = { text = "fr=text" }',
+    }
+    text += "".join(f'[[row]]\nname = "{name}"\n{row}\n' for name, row in rows.items())
+    toys = {"fr": "qaa", "en": "qab", "de": "qac"}
+    for seed, pair in enumerate(["fr-en", "en-de", "fr-de"]):
+        (tmp_path / "wmt" / pair).mkdir(parents=True)
+        for part, count in ("train", 40), ("dev", 2), ("test", 2):
+            for tag in pair.split("-"):
+                lines = [line[:9] for line in toy_sentences(toys[tag], count, count + seed)]
+                write_lines(tmp_path / f"wmt/{pair}/{part}.{tag}", lines)
+    write_lines(tmp_path / "text", [line[:9] for line in toy_sentences("qaa", 30, 9)])
+    out = tmp_path / "out"
+    tables = experiment(write_lines(tmp_path / "toy.toml", [text]), tmp_path, out)
+    assert all(f"| {row['name']} |" in tables for row in tomllib.loads(text)["row"])
+    assert "Δ pivot" in tables
+
+    stages = {
+        n: row["stages"][0] for n, row in json.loads((out / "toy.json").read_text())["rows"].items()
+    }
+    assert stages["Narrow"] == stages["Soft cascade"] == stages["Student"][:3]
+    assert stages["Pivot"][:2] == stages["Narrow"][:2] != stages["Apart"][:2]

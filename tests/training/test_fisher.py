@@ -8,7 +8,7 @@ from graftmt.network.layout import Tokens
 from graftmt.training.batches import Examples
 from graftmt.training.fisher import fisher_information
 from graftmt.training.optimizer import Optimizer
-from graftmt.training.recipe import Recipe
+from graftmt.training.recipe import Recipe, Trainee
 from graftmt.training.sequences import Sequences
 
 
@@ -32,13 +32,15 @@ def test_fisher_information_is_each_sentences_squared_gradient_over_the_tokens()
 
 
 def test_an_anchor_pulls_each_weight_back_by_its_stiffness_times_its_drift():
-    start = random_model().network
+    model = random_model()
+    start = model.network
     working = start.converted(CPU, torch.float32, copy=True)
     recipe = Recipe(0.01, 0.01, True, 0, 1, (0, 0), 1)
-    optimizer = Optimizer(start, working, recipe, np.ones(25, bool), 12)
     stiffness = {name: torch.zeros_like(weight) for name, weight in start.state_dict().items()}
     stiffness["embedding"][3, 0], stiffness["encoder.norm.weight"][1] = 6.0, 8.0
-    optimizer.anchor(stiffness)
+    optimizer = Optimizer(
+        Trainee(model, recipe, np.ones(25, bool), 12, stiffness=stiffness), working
+    )
     for master in optimizer.masters:
         master += 0.5
     optimizer.abstain()

@@ -15,15 +15,16 @@ from graftmt.training import learner as learning
 from graftmt.training.batches import Batch, Examples
 from graftmt.training.learner import Learner
 from graftmt.training.objectives import Supervised
+from graftmt.training.recipe import Trainee
 from graftmt.training.sequences import Sequences
 
 # In float32 and without dropout, the only difference left is the order of the sums.
 COMMAND = """
-import dataclasses, torch
+import torch
 from graftmt.cli.commands import main
-from graftmt.training import learner, recipe
+from graftmt.training import recipe
 torch.cpu._is_avx512_bf16_supported = lambda: False
-learner.recipe_for = lambda *task: dataclasses.replace(recipe.recipe_for(*task), dropout=(0, 0))
+recipe.Recipe.dropout_at = lambda *_: 0.0
 main()
 """
 
@@ -35,25 +36,30 @@ class Cramped:
     room: int
     sizes: list = field(default_factory=list)
 
-    def __call__(self, student, batch):
+    def __call__(self, batch, student):
         if len(batch.indices) > self.room:
             raise torch.OutOfMemoryError
         self.sizes.append(len(batch.indices))
-        return Supervised()(student, batch)
+        return Supervised()(batch, student)
 
 
 def gradient(objective, dropout=0.0, recomputes=False):
     model = random_model(words=400)
     examples = Examples(PAIR, *(Sequences.of(random_sentences(model, 60, seed)) for seed in (1, 2)))
-    learner = Learner(model, [examples], 0, 1, CPU)
-    learner.network.recomputes = recomputes
-    return gradient_of(learner, 0, [(Batch(examples, np.arange(60)), objective)], dropout)
+    learner = learner_for(model, examples, dropout=dropout)
+    learner.networks[0].recomputes = recomputes
+    return gradient_of(learner, 0, [(Batch(examples, np.arange(60)), objective)])
 
 
-def gradient_of(learner, step, batches, dropout):
-    learner.optimizer.step = lambda _: 0.0  # A real step would overwrite the gradient.
-    learner.update(step, batches, 1.0, dropout)
-    return learner.optimizer._gradient.cpu()
+def learner_for(model, examples, device=CPU, dropout=0.0):
+    return Learner([Trainee.of(model, [examples]).at_dropout(dropout)], 1, device)
+
+
+def gradient_of(learner, step, batches):
+    (optimizer,) = learner.optimizers
+    optimizer.step = lambda _: 0.0  # A real step would overwrite the gradient.
+    learner.update(step, batches, 1.0, 1.0)
+    return optimizer._gradient.cpu()
 
 
 @pytest.fixture(autouse=True)
@@ -74,9 +80,9 @@ def test_batches_that_share_a_pass_give_the_gradient_that_they_do_apart(shape):
     sides = (Sequences.of(random_sentences(model, 30, seed) + long) for seed in (1, 2))
     examples = Examples(PAIR, *sides)
     batches = [(Batch(examples, each), Supervised()) for each in np.split(np.arange(60), [7, 30])]
-    apart, together = (Learner(model, [examples], 0, 1, CPU) for _ in range(2))
+    apart, together = (learner_for(model, examples) for _ in range(2))
     together._joins, together._micro_batch = True, 10_000
-    expected, found = (gradient_of(learner, 0, batches, 0.0) for learner in (apart, together))
+    expected, found = (gradient_of(learner, 0, batches) for learner in (apart, together))
     torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-6)
 
 
@@ -96,12 +102,12 @@ def test_recomputing_activations_meets_the_same_dropout_masks():
 def test_a_gpu_finds_the_gradients_that_a_cpu_does(shape):
     model = random_model(shape, words=400)
     examples = Examples(PAIR, *(Sequences.of(random_sentences(model, 600, n)) for n in (1, 2)))
-    learners = [Learner(model, [examples], 0, 1, torch.device(name)) for name in ("cpu", "cuda")]
+    learners = [learner_for(model, examples, torch.device(name)) for name in ("cpu", "cuda")]
     for step in range(2):
         batches = [
             (Batch(examples, np.arange(n, 600, 20)), Supervised()) for n in (step, 10 + step)
         ]
-        expected, found = (gradient_of(learner, step, batches, 0.0) for learner in learners)
+        expected, found = (gradient_of(learner, step, batches) for learner in learners)
         torch.testing.assert_close(found, expected, rtol=1e-2, atol=1e-5)
 
 

@@ -9,14 +9,13 @@ from torch.nn import functional
 from graftmt.api.inputs import by_direction
 from graftmt.corpus.sources import Corpus
 from graftmt.languages import Direction
-from graftmt.network.dropout import NO_DROPOUT
 from graftmt.network.layout import Tokens
 from graftmt.settings import Budget
 from graftmt.training.batches import Batch, Examples, epochs, one_pass, seeded
 from graftmt.training.muon import Muon
-from graftmt.training.objectives import Student, Supervised
+from graftmt.training.objectives import Student, Supervised, Taker
 from graftmt.training.optimizer import Optimizer
-from graftmt.training.recipe import Recipe
+from graftmt.training.recipe import Recipe, Trainee
 from graftmt.training.schedule import Schedule, Standing
 from graftmt.training.sequences import Sequences
 from graftmt.training.tasks import make_tasks
@@ -28,8 +27,8 @@ def examples_for(model, count):
 
 def gradients_of(model, network, batch):
     everything = np.ones(len(model.vocabulary), bool)
-    exercise = Supervised()(Student(model.vocabulary, everything, seeded(0)), batch)
-    return torch.autograd.grad(exercise.loss(network, NO_DROPOUT) / 100, list(network.parameters()))
+    exercise = Supervised()(batch, Student(model.vocabulary, everything, seeded(0)))
+    return torch.autograd.grad(exercise.loss(Taker(network)) / 100, list(network.parameters()))
 
 
 @pytest.mark.parametrize("count", [1, 5, 33])
@@ -71,7 +70,7 @@ def test_the_optimiser_is_clipped_adamw_on_whole_batches_and_trained_rows_alone(
     batch, trained = Batch(examples_for(model, 30), np.arange(30)), np.arange(25) % 3 > 0
     ours, theirs = (model.network.converted(CPU, torch.float32, copy=True) for _ in range(2))
     optimizer = Optimizer(
-        model.network, ours, Recipe(0.01, 0.01, True, 0, 1, (0, 0), 1), trained, 12
+        Trainee(model, Recipe(0.01, 0.01, True, 0, 1, (0, 0), 1), trained, 12), ours
     )
     sizes = [
         2 ** float(w.detach().square().mean().sqrt().log2().round()) for w in theirs.parameters()

@@ -29,19 +29,19 @@ def update(corpus: str, steps: int, batch_tokens: int):
     from graftmt.training.batches import Examples, one_pass, seeded
     from graftmt.training.learner import Learner
     from graftmt.training.objectives import Supervised
+    from graftmt.training.recipe import Trainee
     from graftmt.training.sequences import Sequences
 
     model = open_model(Path(corpus, "model"))
     sides = (read_rows(Path(corpus, name)) for name in ("bare.source", "train.target"))
     sequences = (Sequences.of([np.array(rows, np.int32) for rows in side]) for side in sides)
     examples = Examples(Direction("en", "de"), *sequences)
-    learner = Learner(
-        model, [examples], len(model.vocabulary) * model.pretrained, 1, pick_device("cpu")
-    )
+    trainee = Trainee.of(model, [examples], len(model.vocabulary) * model.pretrained)
+    learner = Learner([trainee.at_dropout(0.1)], 1, pick_device("cpu"))
     batches = one_pass(examples, np.arange(len(examples)), batch_tokens, seeded(0))
     watch = Stopwatch()
     for step, batch in enumerate(list(islice(batches, steps // 2)) * 2):
-        learner.update(step, [(batch, Supervised())], 0.1, 0.1)
+        learner.update(step, [(batch, Supervised())], 0.1, steps)
         watch.lap(batch.target_tokens)
     return watch.result()
 

@@ -10,7 +10,7 @@ from graftmt.errors import GraftError
 from graftmt.evaluation.report import Scores
 from graftmt.evaluation.scores import score_model
 from graftmt.languages import Direction
-from graftmt.settings import Search
+from graftmt.settings import Pivoting, Search
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ def evaluate(
     beam: int = Search.beam,
     device: str | None = None,
     exact: bool = False,
+    pivoting: Pivoting | None = None,
 ) -> list[Evaluation]:
     """BLEU and chrF for each direction of `data`, beside those of the model `against`."""
     search = Search(beam)
@@ -35,7 +36,7 @@ def evaluate(
         direction: [pair for corpus in corpora for pair in corpus.pairs()]
         for direction, corpora in by_direction(data).items()
     }
-    translator = load(model, device=device, exact=exact)
+    translator = load(model, device=device, exact=exact, pivoting=pivoting)
     served = {direction: translator.direction(direction) for direction in pairs}
     other = None if against is None else load(against, device=device, exact=exact)
     results = []

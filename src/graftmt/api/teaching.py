@@ -1,15 +1,17 @@
 """The functions that make a model: `train` and `add`."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
-from graftmt.api.inputs import Specs, by_direction, known_language, listed
-from graftmt.corpus.sources import Corpus, Text, fingerprint
+from graftmt.api.inputs import Specs
+from graftmt.api.material import Material, out_folder
+from graftmt.corpus.sources import Text
 from graftmt.errors import GraftError
 from graftmt.evaluation.report import Report
-from graftmt.languages import Direction, find_direction
+from graftmt.languages import Direction, matching_tags
 from graftmt.lifelong.choice import settle_method
 from graftmt.lifelong.distill import bridges
 from graftmt.lifelong.graft import Graft
@@ -17,8 +19,10 @@ from graftmt.lifelong.methods import METHODS
 from graftmt.lifelong.request import Request
 from graftmt.models.folder import save_model
 from graftmt.models.loading import open_model
+from graftmt.models.model import Model
 from graftmt.network.architecture import PRESETS
 from graftmt.network.devices import pick_device
+from graftmt.pivot.transfer import chained, transferred
 from graftmt.progress import say
 from graftmt.settings import (
     EWC_STRENGTH,
@@ -26,16 +30,14 @@ from graftmt.settings import (
     MethodName,
     Search,
     Size,
+    Transfer,
     Tuning,
     check_choice,
     check_positive,
 )
 from graftmt.training.loop import Run, Watch
-from graftmt.training.scratch import train_from_scratch
-from graftmt.training.tasks import Pair, make_tasks, usable_pairs
+from graftmt.training.scratch import Blueprint, train_from_scratch
 from graftmt.training.workspace import Job, is_finished, open_workspace
-
-_Corpora = Mapping[Direction, Sequence[Corpus]]
 
 
 def train(
@@ -44,6 +46,10 @@ def train(
     *,
     size: Size | None = None,
     dev: Specs = (),
+    text: Specs = (),
+    teacher: str | Path | None = None,
+    vocabulary: str | Path | None = None,
+    transfer: Transfer | None = None,
     reverse: bool = False,
     fisher: bool = False,
     merges: int | None = None,
@@ -56,26 +62,39 @@ def train(
 ) -> Path:
     """Train a new model on `data`, such as `"en:de=corpus.tsv"`, and give its folder.
 
+    A `teacher` translates the `text` in its source language into more pairs, and `data` may then be
+    empty. Other `text` is for pre-training. `vocabulary` names a model whose pieces are reused.
     `size` is tiny on a CPU and small on a GPU. Called again with the same arguments, it resumes.
     At each dev check, `watch` is given the step and a translator on the weights in training.
     """
     budget, tuning = Budget(minutes, steps), Tuning(rate, merges)
-    where, folder = pick_device(device), _folder(out)
+    where, folder = pick_device(device), out_folder(out, vocabulary, teacher)
     size = size or ("tiny" if where.type == "cpu" else "small")
     check_choice("--size", size, Size)
-    corpora, dev_corpora = by_direction(data), by_direction(dev)
+    given = Material.of(data, dev, text, teacher)
+    texts = _pretraining_texts(given)
+    if transfer is not None:
+        _check_transfer(transfer, given.directions, texts, reverse or fisher)
+    lender = None if vocabulary is None else _lender(vocabulary, given.directions)
     job: Job = {
         "command": "train",
         "size": size,
         "reverse": reverse,
         "fisher": fisher,
-        **_job(corpora, dev_corpora, budget, tuning, seed),
+        "transfer": transfer,
+        "vocabulary": lender and lender.fingerprint(),
+        **given.job(budget, tuning, seed),
     }
     if not is_finished(folder, job):
-        tasks = make_tasks(corpora, _references(dev_corpora, corpora))
+        references = given.references(given.directions)
+        blueprint = Blueprint(PRESETS[size], lender.vocabulary if lender else None, texts)
         with open_workspace(folder, job) as workspace:
             run = Run(job, budget, seed, where, workspace, tuning, watch)
-            model = train_from_scratch(tasks, PRESETS[size], run, reverse, fisher)
+            tasks = given.tasks(references, run)
+            if transfer:
+                model = transferred(transfer, tasks, blueprint, run)
+            else:
+                model = train_from_scratch(tasks, blueprint, run, reverse, fisher)
             workspace.publish(partial(save_model, model))
     say(f"The model is in {out}.")
     return folder
@@ -89,6 +108,7 @@ def add(
     method: MethodName = "auto",
     dev: Specs = (),
     text: Specs = (),
+    teacher: str | Path | None = None,
     teacher_beam: int | None = None,
     k_best: int | None = None,
     ewc_strength: float | None = None,
@@ -103,41 +123,34 @@ def add(
     """Write to `out` a copy of `model` that has learned the directions of `data`.
 
     Gives the retention report: look at its `damaged`. Called again with the same arguments, it
-    resumes. `watch` is as in `train`.
+    resumes. `teacher` and `watch` are as in `train`.
     """
     budget, tuning = Budget(minutes, steps), Tuning(rate, merges)
-    where, folder = pick_device(device), _folder(out)
+    where, folder = pick_device(device), out_folder(out, model, teacher)
     check_choice("--method", method, MethodName)
     _check_options(method, teacher_beam=teacher_beam, k_best=k_best, ewc_strength=ewc_strength)
     k_best = k_best or 1
     search = Search(teacher_beam or max(Search.beam, k_best), k_best)
-    if folder.is_relative_to(_folder(model)):
-        raise GraftError(f"add never writes into {model}. Give --out a new folder outside it.")
     base = open_model(model)
-    languages = base.vocabulary.languages
-    corpora, dev_corpora = by_direction(data, base.directions), by_direction(dev, base.directions)
-    texts = [
-        replace(each, language=known_language(each.language, languages))
-        for each in map(Text.parse, listed(text))
-    ]
+    given = Material.of(data, dev, text, teacher, base.directions)
     job = {
         "command": "add",
         "model": base.fingerprint(),
         "asked_method": method,
-        "teacher": {"beam": teacher_beam, "k_best": k_best},
+        "teacher_search": {"beam": teacher_beam, "k_best": k_best},
         "ewc_strength": ewc_strength,
-        "text": [f"{each.language}={fingerprint([each.path])}" for each in texts],
-        **_job(corpora, dev_corpora, budget, tuning, seed),
+        **given.job(budget, tuning, seed),
     }
     if not is_finished(folder, job):
-        bridged = bridges(base.directions, list(corpora)) if method in ("auto", "distill") else {}
-        references = _references(dev_corpora, [*base.directions, *corpora, *bridged])
-        request = Request(base, make_tasks(corpora, references), texts)
-        job["method"] = method = settle_method(request, method, references, where)
-        graft = Graft(request, method, search, ewc_strength or EWC_STRENGTH)
+        new = given.directions
+        bridged = bridges(base.directions, new) if method in ("auto", "distill") else {}
+        references = given.references([*base.directions, *new, *bridged])
         with open_workspace(folder, job) as workspace:
             run = Run(job, budget, seed, where, workspace, tuning, watch)
-            student, report = graft.run(run, references)
+            request = Request(base, given.tasks(references, run), given.spare_texts)
+            method = settle_method(request, method, references, where)
+            graft = Graft(request, method, search, ewc_strength or EWC_STRENGTH)
+            student, report = graft.run(replace(run, job=job | {"method": method}), references)
             workspace.publish(partial(save_model, student), report.save)
     say(f"The model is in {out}.")
     stored = Report.load(folder)
@@ -146,36 +159,37 @@ def add(
     return stored
 
 
-def _folder(path: str | Path) -> Path:
-    return Path(path).expanduser().resolve()
+def _pretraining_texts(given: Material) -> list[Text]:
+    languages = sorted(set(chain(*given.directions)))
+    if stray := next((text for text in given.spare_texts if text.language not in languages), None):
+        raise GraftError(
+            f"The model will not know {stray.language}, so {stray.path} is of no use. "
+            f"Give --text in {' or '.join(languages)}."
+        )
+    return given.spare_texts
 
 
-def _job(data: _Corpora, dev: _Corpora, budget: Budget, tuning: Tuning, seed: int) -> Job:
-    if not data:
-        raise GraftError("There is nothing to learn from. Give --data SOURCE:TARGET=PATH.")
-
-    def fingerprints(corpora: _Corpora) -> dict[str, str]:
-        return {
-            str(direction): fingerprint(path for corpus in each for path in corpus.paths)
-            for direction, each in corpora.items()
-        }
-
-    settings = {**asdict(budget), **asdict(tuning), "seed": seed}
-    return {"data": fingerprints(data), "dev": fingerprints(dev), **settings}
+def _lender(name: str | Path, directions: Sequence[Direction]) -> Model:
+    model = open_model(name)
+    if not any(matching_tags(tag, model.vocabulary.languages) for tag in chain(*directions)):
+        raise GraftError(
+            f"{name} has none of the data's languages, and so no pieces to lend. "
+            "Leave out --vocabulary, or name another model."
+        )
+    return model
 
 
-def _references(dev: _Corpora, directions: Collection[Direction]) -> dict[Direction, list[Pair]]:
-    references: dict[Direction, list[Pair]] = {}
-    for wanted, corpora in dev.items():
-        try:
-            direction = find_direction(wanted, directions)
-        except GraftError as error:
-            raise GraftError(
-                f"--dev names {wanted}, which the model will not translate. "
-                f"Name one of {', '.join(map(str, directions))}."
-            ) from error
-        references.setdefault(direction, []).extend(usable_pairs(corpora))
-    return references
+def _check_transfer(
+    kind: Transfer, directions: Sequence[Direction], texts: Sequence[Text], extras: bool
+) -> None:
+    check_choice("--transfer", kind, Transfer)
+    chained(directions)
+    if extras:
+        raise GraftError(
+            "--transfer stores no reverse model or Fisher information. Leave them out."
+        )
+    if texts and kind != "triangular":
+        raise GraftError(f"{kind} takes no --text. Leave it out, or use --transfer triangular.")
 
 
 def _check_options(method: MethodName, **given: float | None) -> None:

@@ -5,21 +5,32 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from graftmt.decoding.engine import Engine
+from graftmt.decoding.cascade import engine_for
 from graftmt.decoding.translator import Translation, Translator
+from graftmt.errors import GraftError
 from graftmt.evaluation.report import Report
-from graftmt.models.loading import open_model
+from graftmt.models.cascade import Cascade
+from graftmt.models.loading import open_any
+from graftmt.models.model import Model
 from graftmt.network.devices import pick_device
-from graftmt.settings import LINES_AT_A_TIME, Search
+from graftmt.settings import LINES_AT_A_TIME, Pivoting, Search
 
 
-def load(model: str | Path, *, device: str | None = None, exact: bool = False) -> Translator:
+def load(
+    model: str | Path,
+    *,
+    device: str | None = None,
+    exact: bool = False,
+    pivoting: Pivoting | None = None,
+) -> Translator:
     """Open a graftmt folder, a Hugging Face folder or a hub name, ready to translate.
 
-    `exact` searches in float32, with no shortcuts.
+    `exact` searches in float32, with no shortcuts. `pivoting` is for a cascade.
     """
-    where = pick_device(device)
-    return Translator((Engine.exact if exact else Engine.fast)(open_model(model), where))
+    where, opened = pick_device(device), open_any(model)
+    if pivoting and not isinstance(opened, Cascade):
+        raise GraftError(f"{model} is no cascade, so it has no pivot. Leave out those options.")
+    return Translator(engine_for(opened, where, exact, pivoting))
 
 
 def translate(
@@ -32,21 +43,38 @@ def translate(
     length_penalty: float = Search.length_penalty,
     device: str | None = None,
     exact: bool = False,
+    pivoting: Pivoting | None = None,
     lines_at_a_time: int = LINES_AT_A_TIME,
     advance: Callable[[int], None] = lambda _: None,
 ) -> Iterator[list[Translation]]:
     """Stream each line's best translations. `load(model).translate` is simpler for plain text."""
     search = Search(beam, n_best, length_penalty)
-    translator = load(model, device=device, exact=exact)
+    translator = load(model, device=device, exact=exact, pivoting=pivoting)
     lines = [lines] if isinstance(lines, str) else lines
     return translator.stream(lines, translator.direction(pair), search, lines_at_a_time, advance)
 
 
 def info(model: str | Path) -> dict[str, Any]:
-    """A model's directions, size, history and last retention report, as JSON holds them."""
-    opened = open_model(model)
+    """A model's directions, size, history and last retention report, as JSON holds them.
+
+    A cascade has its pivot language, and the same facts of each of its `legs`.
+    """
+    opened = open_any(model)
+    if isinstance(opened, Cascade):
+        legs = opened.first, opened.second
+        return {
+            "directions": [str(opened.direction)],
+            "via": opened.via,
+            "alpha": opened.alpha,
+            "legs": [{"direction": str(leg.direction), **_facts(leg.model)} for leg in legs],
+            "history": list(opened.history),
+        }
     added = opened.history[-1]["command"] == "add"
     report = Report.load(Path(model).expanduser()) if added else None
+    return _facts(opened) | {"report": report and asdict(report)}
+
+
+def _facts(opened: Model) -> dict[str, Any]:
     return {
         "directions": [str(direction) for direction in opened.directions],
         "adapters": [list(map(str, adapter.directions)) for adapter in opened.adapters],
@@ -56,5 +84,4 @@ def info(model: str | Path) -> dict[str, Any]:
         "pieces": len(opened.vocabulary),
         "architecture": asdict(opened.network.shape),
         "history": list(opened.history),
-        "report": report and asdict(report),
     }

@@ -14,10 +14,41 @@ from typer import Argument, Option
 
 import graftmt
 from graftmt import ranks
+from graftmt.cli.options import (
+    CORPUS,
+    Alpha,
+    AsJson,
+    Beam,
+    Data,
+    Dev,
+    Device,
+    Exact,
+    Merges,
+    Minutes,
+    Model,
+    Out,
+    PivotBeam,
+    PivotCorrection,
+    Pivots,
+    Rate,
+    Seed,
+    Steps,
+    Teacher,
+    pivoting,
+)
 from graftmt.corpus.lines import read_lines
 from graftmt.errors import GraftError
 from graftmt.progress import line_counter, say
-from graftmt.settings import EWC_STRENGTH, LINES_AT_A_TIME, MethodName, Search, Size
+from graftmt.settings import (
+    EWC_STRENGTH,
+    LINES_AT_A_TIME,
+    CascadeMethod,
+    MethodName,
+    Pivoting,
+    Search,
+    Size,
+    Transfer,
+)
 
 app = typer.Typer(
     help=graftmt.__doc__,
@@ -27,39 +58,19 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-_CORPUS = "SRC:TGT=PATH"
-Model = Annotated[str, Argument(help="A graftmt folder, a Hugging Face folder or a hub name.")]
-Data = Annotated[
-    list[str],
-    Option(metavar=_CORPUS, help="A TSV or PO file, two files with a comma between, or a prefix."),
-]
-Dev = Annotated[
-    list[str] | None, Option(metavar=_CORPUS, help="Dev pairs. Held out of --data when absent.")
-]
-Out = Annotated[Path, Option(help="A new folder for the model. Repeat the command to resume.")]
-Minutes = Annotated[float | None, Option(help="Train for at most this long.")]
-Steps = Annotated[int | None, Option(help="Train for this many updates.")]
-Merges = Annotated[int | None, Option(help="Learn this many BPE merges for each new language.")]
-Rate = Annotated[float, Option(help="A factor on the learning rate.")]
-Seed = Annotated[int, Option(help="Decides all that is random.")]
-Device = Annotated[str | None, Option(help="cpu, cuda or cuda:N. A GPU if there is one.")]
-Beam = Annotated[int, Option(help="The beam's width; 1 is greedy search.")]
-Exact = Annotated[bool, Option("--exact", help="Search in float32, with no shortcuts.")]
-AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
-
 
 @app.command()
 def add(
     model: Model,
-    data: Data,
     out: Out,
+    data: Data = None,
     method: Annotated[
         MethodName, Option(help="How old directions are kept. auto is distill or adapter.")
     ] = "auto",
     dev: Annotated[
         list[str] | None,
         Option(
-            metavar=_CORPUS,
+            metavar=CORPUS,
             help="Dev pairs of a new direction (else held out of --data), or references of an old.",
         ),
     ] = None,
@@ -67,6 +78,7 @@ def add(
         list[str] | None,
         Option(metavar="LANG=PATH", help="Sentences to rehearse and check old directions on."),
     ] = None,
+    teacher: Teacher = None,
     teacher_beam: Annotated[
         int | None, Option(help="The paper's methods: the teacher's beam, 4 unless given.")
     ] = None,
@@ -87,9 +99,9 @@ def add(
     from graftmt.cli.tables import report_advice, report_table
 
     report = graftmt.add(
-        model, data, out, method=method, dev=dev or (), text=text or (), teacher_beam=teacher_beam,
-        k_best=k_best, ewc_strength=ewc_strength, merges=merges, rate=rate, minutes=minutes,
-        steps=steps, seed=seed, device=device,
+        model, data or (), out, method=method, dev=dev or (), text=text or (), teacher=teacher,
+        teacher_beam=teacher_beam, k_best=k_best, ewc_strength=ewc_strength, merges=merges,
+        rate=rate, minutes=minutes, steps=steps, seed=seed, device=device,
     )  # fmt: skip
     if ranks.rank() > 0:
         return
@@ -100,11 +112,59 @@ def add(
 
 
 @app.command()
-def train(
-    data: Data,
+def cascade(
+    first: Annotated[str, Argument(help="A model into the pivot language.")],
+    second: Annotated[str, Argument(help="A model out of it. It may be the same one.")],
     out: Out,
+    via: Annotated[
+        str | None, Option(metavar="LANG", help="The pivot language, if there is a choice.")
+    ] = None,
+    data: Data = None,
+    pair: Annotated[
+        str | None, Option(metavar="SRC:TGT", help="The direction, if there is a choice.")
+    ] = None,
+    method: Annotated[
+        CascadeMethod | None, Option(help="soft with --data, and pivot without.")
+    ] = None,
+    dev: Dev = None,
+    alpha: Alpha = None,
+    pivot_weight: Annotated[float | None, Option(help="soft: on the pivot's loss.")] = None,
+    target_weight: Annotated[float | None, Option(help="soft: on the target's loss.")] = None,
+    rate: Rate = 1.0,
+    minutes: Minutes = None,
+    steps: Steps = None,
+    seed: Seed = 1,
+    device: Device = None,
+) -> None:
+    """Join two models through a pivot language, and train them as one on --data."""
+    from graftmt.cli.tables import verdict_table
+
+    verdict = graftmt.cascade(
+        first, second, out, via=via, data=data or (), pair=pair, method=method, dev=dev or (),
+        alpha=alpha, pivot_weight=pivot_weight, target_weight=target_weight, rate=rate,
+        minutes=minutes, steps=steps, seed=seed, device=device,
+    )  # fmt: skip
+    if verdict and ranks.rank() == 0:
+        print(verdict_table(verdict))
+
+
+@app.command()
+def train(
+    out: Out,
+    data: Data = None,
     size: Annotated[Size | None, Option(help="tiny on a CPU, small on a GPU.")] = None,
     dev: Dev = None,
+    text: Annotated[
+        list[str] | None,
+        Option(metavar="LANG=PATH", help="Sentences to pre-train on, or for the --teacher."),
+    ] = None,
+    teacher: Teacher = None,
+    vocabulary: Annotated[
+        str | None, Option(metavar="MODEL", help="Reuse its pieces for the languages that it has.")
+    ] = None,
+    transfer: Annotated[
+        Transfer | None, Option(help="Make one direction out of two that meet in a pivot.")
+    ] = None,
     reverse: Annotated[
         bool, Option("--reverse", help="Also train the reverse model, as a teacher for add.")
     ] = False,
@@ -118,7 +178,8 @@ def train(
 ) -> None:
     """Train a new model, in one direction or many."""
     graftmt.train(
-        data, out, size=size, dev=dev or (), reverse=reverse, fisher=fisher, merges=merges,
+        data or (), out, size=size, dev=dev or (), text=text or (), teacher=teacher,
+        vocabulary=vocabulary, transfer=transfer, reverse=reverse, fisher=fisher, merges=merges,
         rate=rate, minutes=minutes, steps=steps, seed=seed, device=device,
     )  # fmt: skip
 
@@ -137,10 +198,20 @@ def translate(
     length_penalty: Annotated[
         float, Option(help="Scores are divided by length to this power.")
     ] = Search.length_penalty,
+    show_pivot: Annotated[
+        bool, Option("--show-pivot", help="A cascade: add a tab and the pivot text to each line.")
+    ] = False,
+    pivots: Pivots = Pivoting.pivots,
+    pivot_beam: PivotBeam = None,
+    alpha: Alpha = None,
+    correction: PivotCorrection = Pivoting.correction,
     exact: Exact = False,
     device: Device = None,
 ) -> None:
     """Translate text, one line out for each line in."""
+    through = pivoting(pivots, pivot_beam, alpha, correction) or (
+        Pivoting() if show_pivot else None
+    )
     typed = file is None and sys.stdin.isatty()
     # A bar would garble translations that go to the same terminal.
     quiet = nullcontext(lambda _: None) if typed or sys.stdout.isatty() else None
@@ -148,20 +219,28 @@ def translate(
         for best in graftmt.translate(
             model, read_lines(file or sys.stdin.buffer), pair, beam=beam,
             n_best=1 if n_best is None else n_best, length_penalty=length_penalty, device=device,
-            exact=exact, lines_at_a_time=1 if typed else LINES_AT_A_TIME, advance=advance,
+            exact=exact, pivoting=through, lines_at_a_time=1 if typed else LINES_AT_A_TIME,
+            advance=advance,
         ):  # fmt: skip
-            listing = json.dumps(list(map(asdict, best)), ensure_ascii=False)
-            print(listing if n_best else best[0].text)
+            if n_best:
+                facts = ({k: v for k, v in vars(each).items() if v is not None} for each in best)
+                print(json.dumps(list(facts), ensure_ascii=False))
+            else:
+                print(f"{best[0].text}\t{best[0].pivot}" if show_pivot else best[0].text)
 
 
 @app.command()
 def evaluate(
     model: Model,
-    data: Data,
+    data: Annotated[list[str], Option(metavar=CORPUS, help="Sources and their references.")],
     against: Annotated[
         str | None, Option(metavar="MODEL", help="Score this model too, and compare.")
     ] = None,
     beam: Beam = Search.beam,
+    pivots: Pivots = Pivoting.pivots,
+    pivot_beam: PivotBeam = None,
+    alpha: Alpha = None,
+    correction: PivotCorrection = Pivoting.correction,
     exact: Exact = False,
     device: Device = None,
     as_json: AsJson = False,
@@ -169,7 +248,10 @@ def evaluate(
     """Score a model's translations with BLEU and chrF."""
     from graftmt.cli.tables import evaluation_table
 
-    results = graftmt.evaluate(model, data, against=against, beam=beam, device=device, exact=exact)
+    through = pivoting(pivots, pivot_beam, alpha, correction)
+    results = graftmt.evaluate(
+        model, data, against=against, beam=beam, device=device, exact=exact, pivoting=through
+    )
     print(
         json.dumps(list(map(asdict, results)), indent=2) if as_json else evaluation_table(results)
     )

@@ -7,6 +7,7 @@ from graftmt.evaluation.report import DAMAGE_BLEU, Check, Report, Scores
 
 if TYPE_CHECKING:
     from graftmt.api.evaluating import Evaluation
+    from graftmt.api.joining import Verdict
 
 
 def report_table(report: Report) -> str:
@@ -61,7 +62,27 @@ def evaluation_table(results: Sequence["Evaluation"]) -> str:
     return "\n".join([_aligned(rows, labels=1), "", *dict.fromkeys(signatures)])
 
 
+def verdict_table(verdict: "Verdict") -> str:
+    rows = [[f"{verdict.direction} on dev", "Lines", "BLEU", "chrF", ""]]
+    for name, scores in ("Plain pivot", verdict.plain), ("Trained", verdict.trained):
+        kept = "kept" * ((scores is verdict.trained) == verdict.gained)
+        rows.append([name, f"{scores.sentences:,}", *_compared(None, scores), kept])
+    return _aligned(rows, labels=1)
+
+
 def description(facts: Mapping[str, Any]) -> str:
+    if "legs" not in facts:
+        report = f"\n\n{report_table(Report.of(facts['report']))}" if facts["report"] else ""
+        return _aligned(_model_rows(facts), labels=2) + report
+    reads = "plain text" if facts["alpha"] is None else f"distributions, alpha {facts['alpha']:g}"
+    rows = [["Directions", *facts["directions"]], ["Pivot", f"{facts['via']}, read as {reads}"]]
+    rows += _history_rows(facts)
+    for name, leg in zip(("First leg", "Second leg"), facts["legs"], strict=True):
+        rows += [[], [name, leg["direction"]], *_model_rows(leg)[1:]]
+    return _aligned(rows, labels=2)
+
+
+def _model_rows(facts: Mapping[str, Any]) -> list[list[str]]:
     shape = facts["architecture"]
     layers = f"{shape['encoder_layers']}+{shape['decoder_layers']} layers of width {shape['width']}"
     rows = [
@@ -73,20 +94,28 @@ def description(facts: Mapping[str, Any]) -> str:
         rows.append(["Adapters", "; ".join(map(" ".join, facts["adapters"]))])
     if facts["reverse"]:
         rows.append(["Reverse", " ".join(facts["reverse"])])
-    for number, event in enumerate(facts["history"]):
-        rows.append(["" if number else "History", _event(event)])
-    report = f"\n\n{report_table(Report.of(facts['report']))}" if facts["report"] else ""
-    return _aligned(rows, labels=2) + report
+    return rows + _history_rows(facts)
+
+
+def _history_rows(facts: Mapping[str, Any]) -> list[list[str]]:
+    return [["" if n else "History", _event(event)] for n, event in enumerate(facts["history"])]
 
 
 def _event(event: Mapping[str, Any]) -> str:
     if event["command"] == "import":
         return f"import {event['model']}"
-    outcome = event["outcome"]
-    return (
-        f"{event['command']} {' '.join(event['data'])} ({event.get('method') or event['size']}): "
+    taught = " ".join(event["data"] | (event["teacher"] or {}))
+    how = ", ".join(filter(None, map(event.get, ("method", "size", "transfer"))))
+    if not (outcome := event.get("outcome")):
+        return f"{event['command']} ({how}): not trained"
+    line = (
+        f"{event['command']} {taught} ({how}): "
         f"{outcome['steps']:,} steps in {outcome['seconds'] / 60:.1f} minutes"
     )
+    if verdict := event.get("verdict"):
+        line += f", dev BLEU {verdict['plain']['bleu']:.1f} -> {verdict['trained']['bleu']:.1f}"
+        line += ", so the plain pivot was kept" * (verdict["kept"] == "plain")
+    return line
 
 
 def _compared(before: Scores | None, after: Scores) -> list[str]:

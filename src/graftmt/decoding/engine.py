@@ -36,6 +36,12 @@ _PRUNING_MARGIN = 1.5  # Nats.
 _MOST_MERGED_NETWORKS = 2  # Each is as large as the model.
 
 _Result = TypeVar("_Result")
+# Is given a batch, and the embeddings [N, D] of its encoder inputs. Gives those to read instead.
+Soften = Callable[[Indices, torch.Tensor], torch.Tensor]
+
+
+def as_written(_: Indices, embedded: torch.Tensor) -> torch.Tensor:
+    return embedded
 
 
 @dataclass(frozen=True)
@@ -57,9 +63,10 @@ class Engine:
         margin: float = math.inf,
     ) -> None:
         self.network, self.vocabulary = network, vocabulary
+        self.reader = self.writer = vocabulary  # In a cascade, these differ.
         self._int8, self._margin = int8, margin
         self._heads: dict[Direction, Head] = {}
-        self._network_of: Callable[[Direction], Transformer] = lambda _: network
+        self.network_of: Callable[[Direction], Transformer] = lambda _: network
 
     @classmethod
     def exact(cls, model: Model, device: torch.device) -> "Engine":
@@ -94,7 +101,7 @@ class Engine:
 
         plain, adapted = ready(()), lru_cache(_MOST_MERGED_NETWORKS)(ready)
         engine = cls(plain, model.vocabulary, int8, margin)
-        engine._network_of = lambda direction: (
+        engine.network_of = lambda direction: (
             adapted(adapters) if (adapters := model.adapters_of(direction)) else plain
         )
         return engine
@@ -105,6 +112,7 @@ class Engine:
         direction: Direction,
         settings: Search,
         advance: Callable[[int], None] = lambda _: None,
+        soften: Soften = as_written,
     ) -> list[list[Hypothesis]]:
         """Each source's best hypotheses. `advance` hears how many sentences each batch finished."""
         inputs = self.vocabulary.encoder_inputs(sources, direction)
@@ -112,13 +120,13 @@ class Engine:
         limits = torch.tensor([math.ceil(2 * ratio * len(source)) + 16 for source in sources])
         # Pruning would leave an n-best list short.
         margin = self._margin if settings.n_best == 1 else math.inf
-        network, head = self._network_of(direction), self._head(direction)
+        network, head = self.network_of(direction), self._head(direction)
         markup = self.vocabulary.markup
 
         @torch.inference_mode()
         def work(batch: Indices) -> list[list[Hypothesis]]:
             source = Tokens.of([inputs[i] for i in batch], network.device)
-            memory = network.encode(network.embed(source.ids), source.layout)
+            memory = network.encode(soften(batch, network.embed(source.ids)), source.layout)
             decoder = start_decoding(network, memory, settings.beam)
             return BeamSearch(decoder, head, markup, limits[batch], settings, margin).run()
 
@@ -130,19 +138,25 @@ class Engine:
         return results
 
     def predict(
-        self, sources: Sequence[Ids], targets: Sequence[Ids], direction: Direction, count: int
+        self,
+        sources: Sequence[Ids],
+        targets: Sequence[Ids],
+        direction: Direction,
+        count: int,
+        soften: Soften = as_written,
     ) -> Predictions:
         """The `count` likeliest pieces at each position of the targets, by teacher forcing."""
         encoder_inputs = self.vocabulary.encoder_inputs(sources, direction)
         decoder_inputs = self.vocabulary.decoder_inputs(targets)
-        network, head = self._network_of(direction), self._head(direction)
+        network, head = self.network_of(direction), self._head(direction)
         lengths = _lengths(decoder_inputs)
 
         @torch.inference_mode()
         def work(batch: Indices) -> tuple[torch.Tensor, torch.Tensor]:
             sides = ([side[i] for i in batch] for side in (encoder_inputs, decoder_inputs))
             source, inputs = (Tokens.of(side, network.device, roomy=True) for side in sides)
-            return head.best(network(source, inputs), count)
+            embedded = soften(batch, network.embed(source.ids))
+            return head.best(network(source, inputs, embedded=embedded), count)
 
         starts = lengths.cumsum() - lengths
         rows = np.empty((lengths.sum(), count), np.int32)

@@ -27,6 +27,7 @@ class Hypothesis:
     ids: Ids  # Without the end mark.
     score: float  # Log-probability over length to the power of the length penalty.
     cut: bool  # It reached its length limit before it ended.
+    pivot: str | None = None  # The text that a cascade went through.
 
 
 class BeamSearch:

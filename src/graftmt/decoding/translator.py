@@ -6,7 +6,7 @@ from itertools import chain, islice
 from typing import overload
 
 from graftmt.corpus.folding import fold
-from graftmt.decoding.engine import Engine
+from graftmt.decoding.cascade import AnyEngine, CascadeEngine
 from graftmt.decoding.long_lines import split_if_long
 from graftmt.decoding.search import Hypothesis
 from graftmt.errors import GraftError
@@ -22,17 +22,23 @@ class Translation:
     text: str
     score: float  # Log-probability over length to the power of the length penalty.
     cut: bool = False  # It reached its length limit before it ended.
+    pivot: str | None = None  # The text that a cascade went through.
 
 
 class Translator:
     """A model that is ready to translate. `graftmt.load` makes one."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: AnyEngine) -> None:
         self._engine = engine
 
     @property
     def directions(self) -> list[Direction]:
-        return list(self._engine.vocabulary.routes)
+        return list(self._engine.reader.routes)
+
+    @property
+    def via(self) -> str | None:
+        """The pivot language, if it is a cascade."""
+        return self._engine.via if isinstance(self._engine, CascadeEngine) else None
 
     def direction(self, pair: str | Direction | None) -> Direction:
         """The direction that serves `pair`, which a model with only one does not need."""
@@ -88,14 +94,14 @@ class Translator:
         search: Search,
         advance: Callable[[int], None],
     ) -> Iterator[list[Translation]]:
-        vocabulary = self._engine.vocabulary
+        vocabulary = self._engine.reader
         encoded = vocabulary.encode_sources([fold(line) for line in lines.values()], direction)
         parts = [split_if_long(ids, vocabulary) for ids in encoded]
         found = iter(self._engine.search(list(chain(*parts)), direction, search, advance))
-        results = {}
+        results, blank = {}, Translation("", 0.0, pivot=self.via and "")
         for number, own in zip(lines, parts, strict=True):
             ranks = zip(*islice(found, len(own)), strict=False)
-            best = [self._joined(hypotheses) for hypotheses in ranks] or [Translation("", 0.0)]
+            best = [self._joined(hypotheses) for hypotheses in ranks] or [blank]
             if len(own) > 1:
                 say(f"Line {number} is too long, and was translated in {len(own)} parts.")
             results[number] = best
@@ -106,6 +112,7 @@ class Translator:
         yield from results.values()
 
     def _joined(self, parts: Sequence[Hypothesis]) -> Translation:
-        text = self._engine.vocabulary.decode(row for part in parts for row in part.ids.tolist())
+        text = self._engine.writer.decode(row for part in parts for row in part.ids.tolist())
         score = sum(part.score for part in parts) / len(parts)
-        return Translation(text, score, any(part.cut for part in parts))
+        pivot = self.via and " ".join(part.pivot for part in parts if part.pivot)
+        return Translation(text, score, any(part.cut for part in parts), pivot)

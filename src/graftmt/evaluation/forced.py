@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from graftmt.decoding.cascade import AnyEngine
 from graftmt.decoding.engine import Engine, Predictions
 from graftmt.errors import GraftError
 from graftmt.languages import Direction
@@ -28,7 +29,7 @@ class Probe:
     def tokens(self) -> int:
         return len(self.credit.rows)
 
-    def score(self, engine: Engine) -> float:
+    def score(self, engine: AnyEngine) -> float:
         """The mean credit of the engine's first choices, in points out of 100, less par."""
         chosen = engine.predict(self.sources, self.targets, self.direction, 1)
         return _earned(self.credit, chosen) - self.par
@@ -52,13 +53,20 @@ class Probe:
 
 
 def accuracy_probe(
-    vocabulary: Vocabulary, direction: Direction, pairs: Sequence[tuple[str, str]]
+    vocabulary: Vocabulary,
+    direction: Direction,
+    pairs: Sequence[tuple[str, str]],
+    writer: Vocabulary | None = None,
 ) -> Probe:
-    """Scores the share of the references' tokens that are a model's first choice."""
+    """Scores the share of the references' tokens that are a model's first choice.
+
+    A cascade's targets are in another vocabulary, its `writer`.
+    """
+    writer = writer or vocabulary
     pairs = pairs[:: -(-len(pairs) // _MOST_DEV_PAIRS)]
     encoded = zip(
         vocabulary.encode_sources([source for source, _ in pairs], direction),
-        vocabulary.encode([target for _, target in pairs], direction.target),
+        writer.encode([target for _, target in pairs], direction.target),
         strict=True,
     )
     fitting = [pair for pair in encoded if max(map(len, pair)) <= LONGEST_EXAMPLE]
@@ -68,7 +76,7 @@ def accuracy_probe(
             "Give --dev a corpus of sentences."
         )
     sources, targets = zip(*fitting, strict=True)
-    labels = vocabulary.labels(targets)[:, None]
+    labels = writer.labels(targets)[:, None]
     return Probe(direction, sources, targets, Predictions(labels, np.ones_like(labels, np.float32)))
 
 

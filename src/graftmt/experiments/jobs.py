@@ -17,7 +17,7 @@ class Job:
     stage: Stage
     curves: bool = False
     measures: dict[str, Measure] = field(default_factory=dict)
-    after: str | None = None  # The key of the job that makes the model that it starts from.
+    after: list[str] = field(default_factory=list)  # The keys of the jobs that make its inputs.
     chain_cost: int = 0  # Its own, and that of the longest chain of jobs that wait for it.
 
 
@@ -40,13 +40,13 @@ def missing_jobs(plans: Iterable[Plan], store: Store) -> list[Job]:
         if store.has_model(stage):
             continue
         job.chain_cost += stage.arguments.get("steps", _STEPS_WITHOUT_BUDGET) * _directions(stage)
-        if stage.parent and not store.has_model(stage.parent):
-            parent = every[stage.parent.key]
-            job.after, parent.chain_cost = stage.parent.key, max(parent.chain_cost, job.chain_cost)
+        for needed in (every[each.key] for each in stage.inputs if not store.has_model(each)):
+            job.after.append(needed.stage.key)
+            needed.chain_cost = max(needed.chain_cost, job.chain_cost)
     jobs.reverse()  # Equals keep the order of the recipe.
     return sorted(jobs, key=lambda job: -job.chain_cost)
 
 
 def _directions(stage: Stage) -> int:
     """Old ones count too, since most methods rehearse them."""
-    return sum(len(each.data) for each in stage.lineage)
+    return max(sum(len(each.data) for each in stage.lineage), 1)

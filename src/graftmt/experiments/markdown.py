@@ -32,6 +32,7 @@ def _scores(table: Json, about: Json) -> str:
             },
             "Average": _number(row["average"]) + spread,
             "Δ single": _number(row["from_single"], "+.2f"),
+            "Δ pivot": _number(row["from_pivot"], "+.2f"),
             "Δ joint": _number(row["from_joint"], "+.2f"),
             "Worst forgetting": _number(row["worst_forgetting"]),
             "Wrong language, %": _number(row["wrong_language"]),
@@ -44,14 +45,14 @@ def _scores(table: Json, about: Json) -> str:
 
 
 def _mark(table: Json, row: Json, direction: str) -> str:
-    """The paper's marks, for a first seed that is significantly better than the single model's."""
+    """The paper's marks, for a first seed that is significantly better than the baseline's."""
     p_value = row["p_values"].get(direction, 1.0)
     if p_value >= 0.05:
         return ""
-    ours, single = (
-        each["bleu_by_seed"][direction] for each in (row, table["rows"][table["single"]])
+    ours, theirs = (
+        each["bleu_by_seed"][direction] for each in (row, table["rows"][table["baseline"]])
     )
-    return "" if ours[0] <= single[0] else "\\*" if p_value < 0.01 else "†"
+    return "" if ours[0] <= theirs[0] else "\\*" if p_value < 0.01 else "†"
 
 
 def _costs(row: Json) -> dict[str, str]:
@@ -72,13 +73,18 @@ def _notes(summary: Json) -> Iterator[str]:
         f"each row's seeds. The first table averages {', '.join(tasks['directions'])}. "
         "± is the average's standard deviation over seeds."
     )
-    if tasks["single"]:
+    if tasks["baseline"]:
         yield (
-            "† and \\* mark a score better than the single model's with p < 0.05 and p < 0.01, "
-            "by sacreBLEU's paired bootstrap test on the first seed."
+            f"† and \\* mark a score better than that of '{_text(tasks['baseline'])}' with "
+            "p < 0.05 and p < 0.01, by sacreBLEU's paired bootstrap test on the first seed."
         )
-    yield "Forgetting is a direction's BLEU when it was learned, or in the base, less its last."
-    yield "Unmasked is the wrong-language rate when every direction may write every piece."
+    for name, row in summary["rows"].items():
+        for seed, bleu in row["fell_back"].items():
+            yield f"{_text(name)}, seed {seed}, is the plain pivot: trained, it had {bleu} on dev."
+    if any(row["forgetting"] for row in tasks["rows"].values()):
+        yield "Forgetting is a direction's BLEU when it was learned, or in the base, less its last."
+    if any(row["wrong_language_unmasked"] is not None for row in tasks["rows"].values()):
+        yield "Unmasked is the wrong-language rate when every direction may write every piece."
     if summary["base"]:
         yield f"Base model: {_text(summary['base'])}."
     yield f"Signature: {', '.join(f'`{each}`' for each in summary['signatures'])}."

@@ -32,13 +32,13 @@ def run_jobs(jobs: Sequence[Job], store: Store, device: str | None, most: int) -
 
     with workers.open():
         while waiting or workers.running:
-            job = next((job for job in waiting if job.after is None or job.after in ended), None)
+            job = next((job for job in waiting if ended.keys() >= set(job.after)), None)
             if job is None or len(workers.running) == most:
                 end(*workers.next_to_end())
                 continue
             waiting.remove(job)
-            if job.after and ended[job.after]:
-                end(job.stage.key, f"It starts from {job.after}.")
+            if failed := [key for key in job.after if ended[key]]:
+                end(job.stage.key, f"It starts from {failed[0]}.")
                 continue
             say(f"Starting stage {job.stage.key}.")
             if most == 1:

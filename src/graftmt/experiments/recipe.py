@@ -1,22 +1,21 @@
 """A recipe, as its TOML file gives it. docs/experiments.md describes each key."""
 
 import inspect
-import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Literal
 
-from graftmt.api import teaching
+from graftmt.api import joining, teaching
 from graftmt.errors import GraftError
-from graftmt.experiments.schema import check_distinct, check_values, read_table
-from graftmt.languages import Direction, language_tag
-from graftmt.settings import Budget, MethodName, Search
+from graftmt.languages import Direction
+from graftmt.settings import CascadeMethod, MethodName, Search
 
-Options = dict[str, Any]  # Keyword arguments of `train` or `add`.
+Options = dict[str, Any]  # Keyword arguments of a command.
 
-_SET_BY_RUNNER = {"model", "data", "out", "dev", "method", "seed", "device", "watch"}
-_NEEDED_FIRST = {"ewc": "fisher", "reverse-teacher": "reverse"}
+_SET_BY_RUNNER = {
+    "model", "first", "second", "teacher", "vocabulary", "via", "pair",
+    "data", "out", "dev", "method", "seed", "device", "watch",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class _Named:
 @dataclass(frozen=True)
 class Task(_Named):
     train: str
-    dev: str
+    dev: str | None = None  # Only a leg can do without, and then holds some out of `train`.
     test: str | None = None
     steps: int | None = None
     minutes: float | None = None
@@ -53,14 +52,32 @@ class ExtraTest(_Named):
 @dataclass(frozen=True)
 class Row:
     name: str
-    kind: Literal["single", "joint", "sequential", "initial"] = "sequential"
-    method: MethodName | None = None
+    kind: Literal[
+        "single", "joint", "sequential", "initial", "cascade", "transfer", "distilled"
+    ] = "sequential"
+    method: MethodName | CascadeMethod | None = None
     initial: int | None = None  # How many tasks the first stage learns together.
     options: Options = field(default_factory=dict)
     first: Options = field(default_factory=dict)
     seeds: list[int] | None = None
     pivot: bool = False
+    pivoting: Options = field(default_factory=dict)  # How a cascade searches.
+    own_vocabularies: bool = False  # Whether each leg learns the pivot's pieces for itself.
+    second: str | None = None  # A model that stands in for the second leg.
+    teacher: str | None = None  # The name of the row whose cascade is distilled.
     paper: float | str | None = None
+
+    @property
+    def role(self) -> str:
+        """Other rows are compared with the first that is `single`, `joint` or `pivot`."""
+        return str(self.method) if self.kind == "cascade" else self.kind
+
+    @property
+    def command(self) -> str:
+        """That of its last stage, in a recipe with legs."""
+        if self.kind == "cascade":
+            return "cascade"
+        return "add" if self.method or self.kind == "transfer" else "train"
 
 
 @dataclass(frozen=True)
@@ -68,6 +85,7 @@ class Recipe:
     title: str
     task: list[Task]
     row: list[Row]
+    leg: list[Task] = field(default_factory=list)  # Into the pivot, and out of it.
     test: list[ExtraTest] = field(default_factory=list)
     options: Options = field(default_factory=dict)
     base: str | None = None
@@ -79,84 +97,14 @@ class Recipe:
     unmasked: bool = True
 
 
-def option_parameters(function: Callable[..., object]) -> dict[str, inspect.Parameter]:
-    """The parameters of `train` or `add` that a recipe's options may set."""
-    parameters = inspect.signature(function).parameters
+def function_of(command: str) -> Callable[..., object]:
+    function: Callable[..., object] = getattr(
+        joining if command == "cascade" else teaching, command
+    )
+    return function
+
+
+def option_parameters(command: str) -> dict[str, inspect.Parameter]:
+    """The parameters of a command that a recipe's options may set."""
+    parameters = inspect.signature(function_of(command)).parameters
     return {name: each for name, each in parameters.items() if name not in _SET_BY_RUNNER}
-
-
-def read_recipe(path: Path) -> Recipe:
-    try:
-        table = tomllib.loads(path.read_text("utf-8-sig"))
-    except OSError as error:
-        raise GraftError(f"Cannot read it: {error.strerror}. Name a recipe's file.") from error
-    except ValueError as error:
-        raise GraftError(f"It is not TOML in UTF-8: {error}. Mend the file.") from error
-    recipe = read_table(Recipe, table, "The recipe")
-    _check_recipe(recipe)
-    for row in recipe.row:
-        _check_row(row, recipe)
-        _check_row_options(row, recipe)
-    return recipe
-
-
-def _check_recipe(recipe: Recipe) -> None:
-    if not (recipe.task and recipe.row and recipe.seeds):
-        raise GraftError("There is nothing to run. Give at least one task, one row and one seed.")
-    Search(recipe.beam)
-    if recipe.pivot is not None:
-        language_tag(recipe.pivot)
-    check_distinct([row.name for row in recipe.row], "row")
-    check_distinct([task.name for task in recipe.task], "task")
-    check_distinct([each for task in recipe.task for each in task.parsed], "tasks' direction")
-    check_distinct([f"{test.name} {each}" for test in recipe.test for each in test.parsed], "test")
-    for task in recipe.task:
-        Budget(task.minutes, task.steps)
-        if recipe.score_on == "test" and task.test is None:
-            raise GraftError(
-                f"Task '{task.name}' has no test. Give one, or set score_on = \"dev\"."
-            )
-    for test in recipe.test:
-        if test.lines is not None and test.lines < 1:
-            raise GraftError(f"Test '{test.name}' has {test.lines} lines. Give 1 or more.")
-    of_train = {} if recipe.base else option_parameters(teaching.train)
-    check_values(recipe.options, of_train | option_parameters(teaching.add), "[options]")
-
-
-def _check_row(row: Row, recipe: Recipe) -> None:
-    place, sequential = f"Row '{row.name}'", row.kind == "sequential"
-    check_distinct(row.seeds or recipe.seeds, "seed")
-    if sequential and row.method is None:
-        raise GraftError(f"{place} has no method. Give one, or a kind: single, joint or initial.")
-    if row.method and not (sequential or recipe.base):
-        raise GraftError(f"{place} adds to no model, so it has no use for a method. Remove it.")
-    if row.first and not sequential:
-        raise GraftError(f"{place} has no later stages. Move what 'first' holds to 'options'.")
-    if row.initial is not None:
-        least, most = 0 if recipe.base else 1, len(recipe.task) - sequential
-        if row.kind in ("single", "joint"):
-            raise GraftError(f"{place} is {row.kind}, so it has no use for 'initial'. Remove it.")
-        if not least <= row.initial <= most:
-            raise GraftError(f"{place} has initial = {row.initial}. Give {least} to {most} tasks.")
-    if row.pivot and row.kind == "single":
-        raise GraftError(f"{place} has no one model to pivot with. Remove its 'pivot'.")
-    if row.pivot and recipe.pivot is None:
-        raise GraftError(f'{place} pivots, but through no language. Set pivot = "en" at the top.')
-
-
-def _check_row_options(row: Row, recipe: Recipe) -> None:
-    place = f"Row '{row.name}'"
-    first = teaching.add if recipe.base else teaching.train
-    later = teaching.add if row.kind == "sequential" else first
-    check_values(row.first, option_parameters(first), f"{place}, in 'first',")
-    check_values(row.options, option_parameters(later), f"{place}, in 'options',")
-    if recipe.base:
-        return
-    opening = recipe.options | (row.first if row.kind == "sequential" else row.options)
-    if "size" not in opening:  # The default depends on the device, which a stage's key must not.
-        raise GraftError(f'{place} has no model size. Set one in [options], as in size = "tiny".')
-    if (needed := _NEEDED_FIRST.get(row.method or "")) and not opening.get(needed):
-        raise GraftError(
-            f"{place} uses {row.method}, which the first stage must prepare for. "
-            f"Give the row first = {{ {needed} = true }}."
-        )

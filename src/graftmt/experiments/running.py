@@ -68,7 +68,7 @@ def _check_extra(plans: Sequence[Plan]) -> None:
 
 def _prepare(jobs: Sequence[Job], store: Store) -> None:
     """Fetch each base once, rather than in every worker, and see that `out` can be written."""
-    roots = (job.stage.lineage[0] for job in jobs)
+    roots = (each for job in jobs for each in job.stage.with_inputs)
     for name in {store.model(root) for root in roots if root.command == "base"}:
         open_model(name)
     try:

@@ -3,13 +3,16 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, field
 from functools import cached_property
 from itertools import islice
 from typing import Any, Literal
 
 from graftmt.corpus.sources import Corpus
 from graftmt.languages import Direction
+from graftmt.settings import Pivoting
+
+Command = Literal["base", "train", "add", "cascade"]
 
 
 @dataclass(frozen=True)
@@ -32,14 +35,15 @@ class Data:
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """One call of `train` or `add`, or the base model as it came."""
+    """One call of `train`, `add` or `cascade`, or the base model as it came."""
 
-    command: Literal["base", "train", "add"]
+    command: Command
     identity: Mapping[str, Any]  # What decides the model, with no path and no device.
     arguments: Mapping[str, Any]  # The call's options. For a base, its "model".
     parent: "Stage | None" = None
     data: tuple[Data, ...] = ()
     dev: tuple[Data, ...] = ()
+    models: Mapping[str, "Stage"] = field(default_factory=dict)  # Options that name a model.
 
     @cached_property
     def key(self) -> str:
@@ -52,6 +56,15 @@ class Stage:
     def lineage(self) -> list["Stage"]:
         """Its ancestors, oldest first, and itself."""
         return [*(self.parent.lineage if self.parent else []), self]
+
+    @property
+    def inputs(self) -> list["Stage"]:
+        return [*filter(None, [self.parent]), *self.models.values()]
+
+    @property
+    def with_inputs(self) -> list["Stage"]:
+        """Itself, after all that it needs. One may come more than once."""
+        return [*(stage for each in self.inputs for stage in each.with_inputs), self]
 
     def teaches(self, direction: Direction) -> bool:
         return any(each.direction == direction for each in self.data)
@@ -66,10 +79,12 @@ class Measure:
     beam: int
     via: str | None = None  # The language that it pivots through.
     masked: bool = True
+    pivoting: Pivoting | None = None
 
     @property
     def key(self) -> str:
         identity = [self.test.fingerprint, self.test.lines, self.beam, self.via, self.masked]
+        identity += astuple(self.pivoting) if self.pivoting else ()
         return "-".join([*self.test.direction, _hashed(identity)])
 
 

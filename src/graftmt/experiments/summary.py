@@ -21,8 +21,8 @@ class _Summary:
         self._rows: dict[str, list[Trial]] = {}
         for trial in self._trials:
             self._rows.setdefault(trial.row.name, []).append(trial)
-        singles = (trial.row.name for trial in self._trials if trial.row.kind == "single")
-        self._single = next(singles, None)
+        role = "pivot" if plan.recipe.leg else "single"
+        self._baseline = next((t.row.name for t in self._trials if t.row.role == role), None)
         self._tests = [*plan.tests, *(test for each in plan.extras.values() for test in each)]
         self._check = LanguageCheck(tag for test in self._tests for tag in test.direction)
 
@@ -66,19 +66,25 @@ class _Summary:
             "seeds": [trial.seed for trial in trials],
             "cpu_seconds": _mean(totals),
             "cpu_seconds_to_best": _mean(to_best),
+            "fell_back": {
+                trial.seed: verdict["trained"]["bleu"]
+                for trial in trials
+                if (verdict := self._record(trial.finals[0]).get("verdict"))
+                and verdict["kept"] == "plain"
+            },
             "stages": [[stage.key for stage in trial.stages] for trial in trials],
         }
 
     def _table(self, tests: Sequence[Data]) -> Json:
         rows = {name: self._line(trials, tests) for name, trials in self._rows.items()}
-        for kind in "single", "joint":
+        for role in "single", "pivot", "joint":
             peers = (
-                rows[each.row.name]["average"] for each in self._trials if each.row.kind == kind
+                rows[each.row.name]["average"] for each in self._trials if each.row.role == role
             )
             theirs = next((average for average in peers if average is not None), None)
             for line in rows.values():
                 ours = line["average"]
-                line[f"from_{kind}"] = None if None in (ours, theirs) else round(ours - theirs, 2)
+                line[f"from_{role}"] = None if None in (ours, theirs) else round(ours - theirs, 2)
         floors = []
         for test in tests:
             references = test.sides()[1]
@@ -87,7 +93,7 @@ class _Summary:
                 rows[name]["p_values"][str(test.direction)] = round(value, 4)
         return {
             "directions": [str(test.direction) for test in tests],
-            "single": self._single,
+            "baseline": self._baseline,
             "wrong_language_in_references": _mean(floors),
             "rows": {name: line for name, line in rows.items() if line["bleu"]},
         }
@@ -128,7 +134,7 @@ class _Summary:
             for name, trials in self._rows.items()
             if (history := self._scored(trials[0], test))
         }
-        baseline = results.pop(self._single or "", None)
+        baseline = results.pop(self._baseline or "", None)
         if baseline is None or not results:
             return {}
         systems = [result["hypotheses"] for result in results.values()]

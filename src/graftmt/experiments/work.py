@@ -1,27 +1,30 @@
 """Doing one job: training a stage, and translating its test sets."""
 
 from dataclasses import asdict, replace
-from functools import cache, partial
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
 import torch
 from filelock import FileLock
 
-from graftmt.api import teaching
-from graftmt.decoding.engine import Engine
+from graftmt.decoding.cascade import engine_for
 from graftmt.decoding.translator import Translator
 from graftmt.errors import GraftError
 from graftmt.evaluation.report import Report
 from graftmt.evaluation.scores import score_texts
 from graftmt.experiments.jobs import Job
+from graftmt.experiments.recipe import function_of
 from graftmt.experiments.stages import Data, Measure, Stage
 from graftmt.experiments.store import Json, Store, read_json, write_json
 from graftmt.experiments.timing import Stopwatch
 from graftmt.languages import Direction
-from graftmt.models.loading import open_model
+from graftmt.models.cascade import Cascade
+from graftmt.models.folder import read_manifest
+from graftmt.models.loading import open_any
 from graftmt.models.model import Model
 from graftmt.network.devices import pick_device
+from graftmt.settings import Pivoting
 
 
 def do_job(job: Job, store: Store, device: str | None) -> None:
@@ -34,18 +37,26 @@ def do_job(job: Job, store: Store, device: str | None) -> None:
         missing = [each for each in job.measures.values() if not store.result(each).exists()]
         if not missing:
             return
-        model = open_model(store.model(stage))
+        model = open_any(store.model(stage))
 
         @cache
-        def translator(masked: bool) -> Translator:
-            return Translator(Engine.fast(model if masked else without_masks(model), where))
+        def translator(masked: bool, pivoting: Pivoting | None) -> Translator:
+            chosen = model if masked else without_masks(model)
+            return Translator(engine_for(chosen, where, pivoting=pivoting))
 
         for measure in missing:
-            write_json(store.result(measure), _result(measure, translator(measure.masked)))
+            result = _result(measure, translator(measure.masked, measure.pivoting))
+            write_json(store.result(measure), result)
 
 
-def without_masks(model: Model) -> Model:
+def without_masks(model: Model | Cascade) -> Model | Cascade:
     """The model, free to write any language's pieces in every direction."""
+    if isinstance(model, Cascade):
+        return replace(model, second=replace(model.second, model=_unmasked(model.second.model)))
+    return _unmasked(model)
+
+
+def _unmasked(model: Model) -> Model:
     vocabulary = model.vocabulary
     barred = vocabulary.controls - {vocabulary.markup.end}
     rows = np.array([row for row in range(len(vocabulary)) if row not in barred], np.int32)
@@ -57,12 +68,13 @@ def _train(job: Job, store: Store, device: str | None) -> None:
     stage, clock = job.stage, store.scratch(job.stage, ".clock.json")
     if not store.scratch(stage, ".partial").exists():
         clock.unlink(missing_ok=True)
-    teach = partial(teaching.add, store.model(stage.parent)) if stage.parent else teaching.train
     stopwatch = Stopwatch(clock, _watched(stage) if job.curves else [])
     try:
-        teach(
-            [each.spec for each in stage.data],
-            store.model(stage),
+        function_of(stage.command)(
+            *([store.model(stage.parent)] if stage.parent else []),
+            **{option: store.model(each) for option, each in stage.models.items()},
+            data=[each.spec for each in stage.data],
+            out=store.model(stage),
             dev=[each.spec for each in stage.dev],
             device=device,
             watch=stopwatch.watch,
@@ -74,13 +86,16 @@ def _train(job: Job, store: Store, device: str | None) -> None:
 
 def _watched(stage: Stage) -> list[Data]:
     """An adapter in training serves only its own directions, and `auto` may choose one."""
-    alone = stage.arguments.get("method", "auto") in ("adapter", "auto")
+    alone = stage.command == "cascade" or stage.arguments.get("method") in ("adapter", "auto", None)
     return [dev for each in ([stage] if alone else stage.lineage) for dev in each.dev]
 
 
 def _record(stage: Stage, store: Store, device: torch.device) -> Json:
     clock = store.scratch(stage, ".clock.json")
     report = Report.load(store.scratch(stage))
+    joined = (
+        read_manifest(store.scratch(stage))["history"][-1] if stage.command == "cascade" else {}
+    )
     gpu = device.type == "cuda"
     return {
         "command": stage.command,
@@ -89,6 +104,7 @@ def _record(stage: Stage, store: Store, device: torch.device) -> Json:
         "threads": torch.get_num_threads(),
         **(read_json(clock) if clock.exists() else {"cpu_seconds": 0.0, "curve": []}),
         "report": report and asdict(report),
+        "verdict": joined.get("verdict"),
     }
 
 
@@ -101,6 +117,7 @@ def _result(measure: Measure, translator: Translator) -> Json:
         "beam": measure.beam,
         "via": measure.via,
         "masked": measure.masked,
+        "pivoting": measure.pivoting and asdict(measure.pivoting),
     }
     stops = [source, measure.via, target] if measure.via else [source, target]
     try:

@@ -23,8 +23,9 @@ from graftmt.network.devices import release_freed_memory
 from graftmt.progress import say
 from graftmt.settings import EWC_STRENGTH, MethodName, Search
 from graftmt.training.fisher import fisher_information
-from graftmt.training.loop import Course, Run, Trainer
+from graftmt.training.loop import Course, Run, train_one
 from graftmt.training.preparation import prepare
+from graftmt.training.recipe import Trainee
 from graftmt.vocabulary.growth import with_bridges
 from graftmt.vocabulary.table import Vocabulary
 
@@ -41,7 +42,7 @@ class Graft:
 
     def run(self, run: Run, references: References) -> tuple[Model, Report]:
         """The grown model, and its report. `references` may be of old directions too."""
-        run = run.halved() if self._for_reverse else run
+        run = run.shared_by(2) if self._for_reverse else run
         rehearsal = self._rehearsal(run)
         student, old = self._teach(rehearsal, references)
         if self._for_reverse:
@@ -93,7 +94,6 @@ class Graft:
         course = Course(
             rehearsal.new,
             [accuracy_probe(vocabulary, task.direction, task.dev) for task in self.request.tasks],
-            len(base.vocabulary),
             lessons,
             # A method that rehearses nothing would only be rewarded for learning nothing.
             _probes(old, references, vocabulary) if lessons else [],
@@ -101,12 +101,14 @@ class Graft:
         release_freed_memory()
         # Fisher information holds only near the weights at which it was taken.
         start = replace(base.grown(vocabulary, run.seed), fisher=None)
+        old_rows = len(base.vocabulary)
+        trainee = Trainee.of(start, course.examples, old_rows)
         if self.method == "adapter":
-            student = _adapt(start, course, run)
+            student = _adapt(start, old_rows, course, run)
         elif self.method == "ewc" and base.fisher:
-            student = _consolidate(start, course, run, base.fisher, self.ewc_strength)
+            student = _consolidate(trainee, course, run, base.fisher, self.ewc_strength)
         else:
-            student = Trainer(start, course, run).train()
+            student = train_one(trainee, course, run)
         release_freed_memory()
         return student, old
 
@@ -123,25 +125,26 @@ def _probes(
     ]
 
 
-def _adapt(start: Model, course: Course, run: Run) -> Model:
+def _adapt(start: Model, old_rows: int, course: Course, run: Run) -> Model:
     """Train one more adapter, on top of any that the directions have already."""
     taught = [each.direction for each in course.examples]
     network = with_factors(merged(start.network, start.adapters_of(taught[0])), run.seed)
-    trained = Trainer(replace(start, network=network), course, run).train()
+    trainee = Trainee.of(replace(start, network=network), course.examples, old_rows)
+    trained = train_one(trainee, course, run)
     network, adapter = taken_apart(trained.network, start.network, taught)
     return replace(trained, network=network, adapters=(*start.adapters, adapter))
 
 
 def _consolidate(
-    start: Model, course: Course, run: Run, fisher: Mapping[str, Tensor], strength: float
+    trainee: Trainee, course: Course, run: Run, fisher: Mapping[str, Tensor], strength: float
 ) -> Model:
     """Elastic weight consolidation. The new task's information joins the old, for next time."""
-    weights = start.network.state_dict()
+    weights = trainee.model.network.state_dict()
     fisher = {  # New rows are free.
         name: functional.pad(old, (0, 0) * (old.ndim - 1) + (0, len(weights[name]) - len(old)))
         for name, old in fisher.items()
     }
     stiffness = {name: strength * old for name, old in fisher.items()}
-    student = Trainer(start, replace(course, stiffness=stiffness), run).train()
+    student = train_one(replace(trainee, stiffness=stiffness), course, run)
     new = fisher_information(student, course.examples, run.seed, run.device)
     return replace(student, fisher={name: old + new[name] for name, old in fisher.items()})

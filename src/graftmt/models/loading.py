@@ -9,7 +9,8 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from graftmt.errors import GraftError
-from graftmt.models.folder import MANIFEST, load_model
+from graftmt.models.cascade import Cascade
+from graftmt.models.folder import MANIFEST, load_folder
 from graftmt.models.model import Model
 from graftmt.models.t5 import import_t5
 
@@ -20,12 +21,22 @@ _FILES = ["config.json", "tokenizer.json", _WEIGHT_FILES]
 
 
 def open_model(name: str | Path) -> Model:
+    """A single model, which a cascade is not."""
+    if isinstance(model := open_any(name), Cascade):
+        raise GraftError(
+            f"{name} is a cascade of two models, and this needs a single one. Distil it into one: "
+            f"graftmt train --teacher {name} --text {model.direction.source}=PATH --out DIR"
+        )
+    return model
+
+
+def open_any(name: str | Path) -> Model | Cascade:
     folder = Path(name).expanduser()
     if not folder.exists():
         folder = _download(name)
     try:
         if (folder / MANIFEST).is_file():
-            return load_model(folder)
+            return load_folder(folder)
         if (folder / "config.json").is_file():
             return _import(folder, str(name) if not Path(name).exists() else folder.resolve().name)
     except (OSError, SafetensorError, LookupError, TypeError, ValueError, RuntimeError) as error:

@@ -1,6 +1,5 @@
 """A model is a value: a network, a vocabulary with its directions, and a history."""
 
-import unicodedata
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -12,7 +11,7 @@ from torch import Tensor
 from graftmt.languages import Direction
 from graftmt.network.adapters import Adapter
 from graftmt.network.transformer import TABLES, Transformer
-from graftmt.vocabulary.table import Vocabulary
+from graftmt.vocabulary.table import Vocabulary, spelt
 
 HOME_FAMILY = "graftmt"
 
@@ -62,7 +61,7 @@ class Model:
         old = self.vocabulary
         tags = [old.languages[direction.target].tag[0] for direction in self.directions]
         relatives = [
-            tags if row in vocabulary.controls else _spelling(vocabulary.pieces[row], old)
+            tags if row in vocabulary.controls else spelt(vocabulary.pieces[row], old.rows)
             for row in range(len(old), len(vocabulary))
         ]
         generator = torch.Generator().manual_seed(seed)
@@ -72,18 +71,6 @@ class Model:
         }
         network = Transformer.from_weights(self.network.shape, weights)
         return replace(self, network=network, vocabulary=vocabulary)
-
-
-def _spelling(piece: str, old: Vocabulary) -> list[int]:
-    """Old rows that spell a piece, longest first. An unknown letter gives way to its base: ž, z."""
-    rest = "".join(c if c in old.rows else unicodedata.normalize("NFD", c)[0] for c in piece)
-    rows = []
-    while rest:
-        length = next((n for n in range(len(rest), 0, -1) if rest[:n] in old.rows), 0)
-        if length:
-            rows.append(old.rows[rest[:length]])
-        rest = rest[max(length, 1) :]
-    return rows
 
 
 def _extended(table: Tensor, relatives: list[list[int]], generator: torch.Generator) -> Tensor:

@@ -72,6 +72,14 @@ def output_loss(
     return loss
 
 
+def chunks_of(states: Tensor, columns: int) -> list[slice]:
+    """The states [N, D] whose logits are worked out together."""
+    size = max((_GPU_CHUNK if states.is_cuda else _CPU_CHUNK) // columns // 64, 2) * 64
+    if states.dtype == torch.float32:  # Its product repacks the whole table for each chunk.
+        size = max(size, states.shape[1])
+    return [slice(start, start + size) for start in range(0, len(states), size)]
+
+
 class _ChunkedLoss(torch.autograd.Function):
     """Takes each chunk's gradient while its logits are at hand, and keeps only that."""
 
@@ -80,14 +88,10 @@ class _ChunkedLoss(torch.autograd.Function):
         ctx: Any, states: Tensor, trained: Tensor, frozen: Tensor, target: Target, weights: Tensor
     ) -> Tensor:
         rows = torch.cat([trained, frozen]) if len(frozen) else trained
-        size = max((_GPU_CHUNK if states.is_cuda else _CPU_CHUNK) // len(rows) // 64, 2) * 64
-        if states.dtype == torch.float32:  # Its product repacks the whole table for each chunk.
-            size = max(size, states.shape[1])
         total = states.new_zeros((), dtype=torch.float32)
         by_states, by_rows = torch.empty_like(states), torch.zeros_like(trained)
         weighted = (states * weights[:, None]).to(states.dtype)
-        for start in range(0, len(states), size):
-            chunk = slice(start, start + size)
+        for chunk in chunks_of(states, len(rows)):
             losses, gradient = target.loss_and_gradient(states[chunk] @ rows.T, chunk)
             total += losses @ weights[chunk]
             torch.mm(gradient, rows, out=by_states[chunk])

@@ -163,9 +163,19 @@ class Transformer(nn.Module):
         states: Tensor = self.decoder.norm(x) * self.shape.output_scale
         return states
 
-    def forward(self, source: Tokens, inputs: Tokens, dropout: Dropout = NO_DROPOUT) -> Tensor:
-        """Teacher forcing: the states [N, D] for whole decoder inputs."""
-        memory = self.encode(self.embed(source.ids), source.layout, dropout)
+    def forward(
+        self,
+        source: Tokens,
+        inputs: Tokens,
+        dropout: Dropout = NO_DROPOUT,
+        embedded: Tensor | None = None,
+    ) -> Tensor:
+        """Teacher forcing: the states [N, D] for whole decoder inputs.
+
+        `embedded` [N, D] stands in for the embeddings of the source's pieces.
+        """
+        embedded = self.embed(source.ids) if embedded is None else embedded
+        memory = self.encode(embedded, source.layout, dropout)
         shape, layout, positions = self.shape, inputs.layout, inputs.layout.columns
         causal = self.decoder.position_bias(positions, positions, memory.bias.dtype)
         past, across = Grid(shape, layout, causal).within, Grid(shape, layout, memory.bias).across

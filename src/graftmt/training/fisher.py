@@ -8,9 +8,8 @@ from torch import Tensor
 
 from graftmt.models.model import Model
 from graftmt.network.devices import send
-from graftmt.network.dropout import NO_DROPOUT
 from graftmt.training.batches import Batch, Examples, seeded
-from graftmt.training.objectives import Student, Supervised
+from graftmt.training.objectives import Student, Supervised, Taker
 
 _SENTENCES = 500  # Of each direction.
 
@@ -27,7 +26,7 @@ def fisher_information(
     for each in examples:
         for index in random.permutation(len(each))[:_SENTENCES]:
             batch = Batch(each, np.array([index]))
-            loss = send(Supervised(smoothing=0.0)(student, batch), device).loss(network, NO_DROPOUT)
+            loss = send(Supervised(smoothing=0.0)(batch, student), device).loss(Taker(network))
             gradients = [g.to_dense() for g in torch.autograd.grad(loss, list(weights.values()))]
             torch._foreach_addcmul_(totals, gradients, gradients)
             tokens += batch.target_tokens

@@ -1,9 +1,9 @@
-"""One update of a network. All its randomness derives from the seed and the step."""
+"""One update of the networks in training. All its randomness derives from the seed and the step."""
 
 import math
 from collections.abc import Sequence
 from functools import reduce
-from itertools import starmap
+from itertools import islice, starmap
 from operator import add
 
 import numpy as np
@@ -12,15 +12,14 @@ from torch import Tensor
 
 from graftmt import ranks
 from graftmt.errors import GraftError
-from graftmt.models.model import Model
 from graftmt.network.devices import fast_dtype, send
 from graftmt.network.dropout import Dropout
 from graftmt.network.workers import side_by_side, worker_count
 from graftmt.progress import say
-from graftmt.training.batches import Batch, Examples, seeded
-from graftmt.training.objectives import Exercise, Objective, Student, joined
+from graftmt.training.batches import Batch, seeded
+from graftmt.training.objectives import Objective, Student, Taker, Work, joined
 from graftmt.training.optimizer import Optimizer
-from graftmt.training.recipe import recipe_for, trained_rows
+from graftmt.training.recipe import Trainee
 
 _CPU_MICRO_BATCH, _GPU_MICRO_BATCH = 4_096, 49_152  # Tokens, padding included.
 _SMALLEST_EFFICIENT_PART = 1_024
@@ -30,26 +29,18 @@ _Part = tuple[int, Batch]  # A micro-batch, after the number of its batch.
 
 
 class Learner:
-    """A working copy of a model's network, and its optimiser. The model stays as it is."""
+    """A working copy of each trainee's network, and its optimiser. The models stay as they are.
 
-    def __init__(
-        self,
-        model: Model,
-        examples: Sequence[Examples],
-        old_rows: int,
-        seed: int,
-        device: torch.device,
-        rate: float = 1.0,
-    ) -> None:
-        self._vocabulary, self._seed = model.vocabulary, seed
-        targets = np.sum([each.targets.counts(len(model.vocabulary)) for each in examples], axis=0)
-        self._trained_rows = trained_rows(model, old_rows, targets)
-        self.recipe = recipe_for(model, examples).scaled(rate)
-        self.network = model.network.converted(device, fast_dtype(device), copy=True)
-        self.optimizer = Optimizer(
-            model.network, self.network, self.recipe, self._trained_rows, old_rows
-        )
-        wide = model.network.shape.width >= _WIDTH_THAT_FILLS_THE_CORES
+    Several trainees are the legs of a cascade, in order.
+    """
+
+    def __init__(self, trainees: Sequence[Trainee], seed: int, device: torch.device) -> None:
+        self._trainees, self._seed, self._device = trainees, seed, device
+        self.networks = [
+            each.model.network.converted(device, fast_dtype(device), copy=True) for each in trainees
+        ]
+        self.optimizers = list(map(Optimizer, trainees, self.networks))
+        wide = any(each.shape.width >= _WIDTH_THAT_FILLS_THE_CORES for each in self.networks)
         self._workers = 1 if wide else worker_count(device)
         self._joins = device.type != "cpu"
         self._micro_batch = _CPU_MICRO_BATCH if device.type == "cpu" else _GPU_MICRO_BATCH
@@ -66,23 +57,30 @@ class Learner:
         step: int,
         batches: Sequence[tuple[Batch, Objective]],
         rate_factor: float,
-        dropout_rate: float,
+        steps_per_epoch: float,
     ) -> None:
-        device, tokens = self.network.device, sum(batch.target_tokens for batch, _ in batches)
+        device, tokens = self._device, sum(batch.target_tokens for batch, _ in batches)
+        recipes = [each.recipe for each in self._trainees]
+        weights = [weight for optimizer in self.optimizers for weight in optimizer.weights]
 
-        def exercise(lesson: int, part: Batch) -> Exercise:
+        def exercise(lesson: int, part: Batch) -> Work:
             # All parts of a batch draw alike, so that how it is split does not change its loss.
             random = seeded(self._seed, "update", step, lesson)
-            return batches[lesson][1](Student(self._vocabulary, self._trained_rows, random), part)
+            students = (Student(t.model.vocabulary, t.trained_rows, random) for t in self._trainees)
+            return batches[lesson][1](part, *students)
 
         def gradients(job: tuple[int, list[_Part]]) -> Sequence[Tensor]:
             number, parts = job
             noise = int(seeded(self._seed, "dropout", step, ranks.rank(), number).integers(1 << 62))
             if device.type == "cuda":
                 torch.cuda.manual_seed(noise)
-            passes, dropout = joined(list(starmap(exercise, parts))), Dropout(dropout_rate, noise)
-            loss = reduce(add, (send(each, device).loss(self.network, dropout) for each in passes))
-            return torch.autograd.grad(loss / tokens, self.optimizer.weights)
+            takers = [
+                Taker(network, Dropout(recipe.dropout_at(step / steps_per_epoch), noise + leg))
+                for leg, (network, recipe) in enumerate(zip(self.networks, recipes, strict=True))
+            ]
+            passes = joined(list(starmap(exercise, parts)))
+            loss = reduce(add, (send(each, device).loss(*takers) for each in passes))
+            return torch.autograd.grad(loss / tokens, weights)
 
         while True:
             parts = self._parts([batch for batch, _ in batches])
@@ -90,13 +88,18 @@ class Learner:
                 # Parts are added up in their own order, whichever worker finishes first.
                 each = side_by_side(gradients, enumerate(self._loads(parts)), self._workers)
                 for number, found in enumerate(each):
-                    self.optimizer.accumulate(found, first=number == 0)
+                    rest = iter(found)
+                    for optimizer in self.optimizers:
+                        own = list(islice(rest, len(optimizer.weights)))
+                        optimizer.accumulate(own, first=number == 0)
                 break
             except torch.OutOfMemoryError as error:
                 self._use_less_memory([part for _, part in parts], error)
-        if not parts:
-            self.optimizer.abstain()
-        self._gradient_norms += self.optimizer.step(rate_factor)
+        for optimizer, recipe in zip(self.optimizers, recipes, strict=True):
+            if not parts:
+                optimizer.abstain()
+            settling = recipe.settling(step, steps_per_epoch)
+            self._gradient_norms += optimizer.step(rate_factor * settling)
 
     def _parts(self, batches: Sequence[Batch]) -> list[_Part]:
         """This rank's micro-batches, in equal shares for its workers."""
@@ -124,8 +127,9 @@ class Learner:
         """Smaller parts cost least, until they are too small to keep the device busy."""
         size = min(self._micro_batch, max(part.target_tokens for part in parts))
         divisible = any(len(part.indices) > 1 for part in parts)
-        if not self.network.recomputes and (size <= _SMALLEST_EFFICIENT_PART or not divisible):
-            self.network.recomputes = True
+        if not self.networks[0].recomputes and (size <= _SMALLEST_EFFICIENT_PART or not divisible):
+            for network in self.networks:
+                network.recomputes = True
             say("Out of memory: recomputing activations from now on.")
         elif divisible:
             self._micro_batch = size // 2

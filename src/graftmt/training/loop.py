@@ -1,15 +1,16 @@
 """The one training loop. It checks, keeps the best weights, saves and resumes."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from itertools import islice, repeat
+from itertools import chain, islice, repeat
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from graftmt import ranks
+from graftmt.decoding.cascade import AnyEngine
 from graftmt.decoding.engine import Engine
 from graftmt.decoding.translator import Translator
 from graftmt.errors import GraftError
@@ -20,6 +21,7 @@ from graftmt.settings import Budget, Tuning
 from graftmt.training.batches import Batch, Examples, epochs
 from graftmt.training.learner import Learner
 from graftmt.training.objectives import Objective, Supervised
+from graftmt.training.recipe import Trainee
 from graftmt.training.schedule import Schedule, Standing
 from graftmt.training.workspace import CHECKPOINT, Job, Workspace
 
@@ -44,15 +46,20 @@ class Run:
     watch: Watch | None = None
     began: float = field(default_factory=time.monotonic)
 
-    def halved(self) -> "Run":
-        """The run of either of two models, which share the minutes."""
+    def shared_by(self, trainings: int) -> "Run":
+        """Each of several trainings gets all the steps, and an equal share of the minutes."""
         minutes = self.budget.minutes
-        return replace(self, budget=replace(self.budget, minutes=minutes and minutes / 2))
+        return replace(self, budget=replace(self.budget, minutes=minutes and minutes / trainings))
+
+    def aside(self, name: str) -> "Run":
+        """The run of a further training, which begins now."""
+        return replace(self.from_now(), workspace=self.workspace.within(name), watch=None)
+
+    def from_now(self) -> "Run":
+        return replace(self, began=time.monotonic())
 
     def of_reverse(self) -> "Run":
-        """The run of the reverse model, which begins now."""
-        workspace = self.workspace.within("reverse")
-        return replace(self, workspace=workspace, watch=None, began=time.monotonic())
+        return self.aside("reverse")
 
 
 @dataclass(frozen=True)
@@ -61,12 +68,13 @@ class Course:
 
     examples: Sequence[Examples]
     dev: Sequence[Probe]
-    old_rows: int = 0  # Of the table, before it grew.
     rehearsal: Sequence[Lesson] = ()
     old_directions: Sequence[Probe] = ()
-    stiffness: Mapping[str, Tensor] | None = None  # See `Optimizer.anchor`.
+    objective: Objective = field(default_factory=Supervised)  # For the examples.
+    # From the trainees' engines, the one that is checked.
+    assemble: Callable[..., AnyEngine] = lambda engine: engine
 
-    def score(self, engine: Engine) -> float:
+    def score(self, engine: AnyEngine) -> float:
         """The mean gain on the new directions, less the mean drift of the old, both in points."""
         groups = filter(None, (self.dev, self.old_directions))
         return sum(float(np.mean([probe.score(engine) for probe in group])) for group in groups)
@@ -84,26 +92,28 @@ class Course:
 
 
 class Trainer:
-    def __init__(self, model: Model, course: Course, run: Run) -> None:
-        self._model, self._course, self._run = model, course, run
-        self._learner = Learner(
-            model, course.examples, course.old_rows, run.seed, run.device, run.tuning.rate
-        )
-        self._optimizer = self._learner.optimizer
-        if course.stiffness:
-            self._optimizer.anchor(course.stiffness)
-        self._schedule = Schedule(run.budget, self._learner.recipe.warmup_steps)
-        self._best = [master.to("cpu", copy=True) for master in self._optimizer.masters]
+    def __init__(self, trainees: Sequence[Trainee], course: Course, run: Run) -> None:
+        self._models, self._course, self._run = [each.model for each in trainees], course, run
+        trainees = [replace(each, recipe=each.recipe.scaled(run.tuning.rate)) for each in trainees]
+        self._learner = Learner(trainees, run.seed, run.device)
+        self._optimizers = self._learner.optimizers
+        self._schedule = Schedule(run.budget, max(each.recipe.warmup_steps for each in trainees))
+        self._best = [
+            [master.to("cpu", copy=True) for master in each.masters] for each in self._optimizers
+        ]
         self._standing = Standing(
             preparation_seconds=ranks.by_first(lambda: time.monotonic() - run.began)
         )
         self._steps_per_epoch = course.steps_per_epoch
 
-    def train(self) -> Model:
-        """The model at its best check, with this run added to its history."""
+    def train(self) -> list[Model]:
+        """The models at the best check, with this run added to their histories."""
         self._resume()
         standing, course = self._standing, self._course
-        new = (zip(epochs(each, self._run.seed), repeat(Supervised())) for each in course.examples)
+        objective = repeat(course.objective)
+        new = (
+            zip(epochs(each, self._run.seed), objective, strict=False) for each in course.examples
+        )
         every_update = zip(*new, *course.rehearsal, strict=True)
         between_checks, tokens = course.steps_between_checks, 0
         began = saved = ranks.by_first(time.monotonic)
@@ -128,20 +138,19 @@ class Trainer:
         return self._result()
 
     def _update(self, batches: Sequence[tuple[Batch, Objective]]) -> None:
-        step, recipe = self._standing.step, self._learner.recipe
-        settling = recipe.settling(step, self._steps_per_epoch)
-        rate_factor = self._schedule.rate_factor(self._standing) * settling
-        dropout = recipe.dropout_at(step / self._steps_per_epoch)
-        self._learner.update(step, batches, rate_factor, dropout)
+        rate_factor = self._schedule.rate_factor(self._standing)
+        self._learner.update(self._standing.step, batches, rate_factor, self._steps_per_epoch)
 
     def _check(self) -> None:
         self._require_health()
-        engine = Engine(self._learner.network, self._model.vocabulary)
+        vocabularies = (model.vocabulary for model in self._models)
+        engine = self._course.assemble(*map(Engine, self._learner.networks, vocabularies))
         score = ranks.by_first(lambda: self._course.score(engine))
         self._schedule.record(self._standing, round(score, 3))
         if self._standing.best[0] == self._standing.step:
-            for best, master in zip(self._best, self._optimizer.masters, strict=True):
-                best.copy_(master)
+            for best, optimizer in zip(self._best, self._optimizers, strict=True):
+                for kept, master in zip(best, optimizer.masters, strict=True):
+                    kept.copy_(master)
         if self._run.watch:
             self._run.watch(self._standing.step, Translator(engine))
 
@@ -154,7 +163,7 @@ class Trainer:
             )
 
     def _tensors(self) -> list[Tensor]:
-        return [*self._optimizer.state(), *self._best]
+        return list(chain(*(each.state() for each in self._optimizers), *self._best))
 
     def _save(self) -> None:
         self._require_health()
@@ -170,10 +179,11 @@ class Trainer:
         self._standing = Standing(**state["standing"])
         for tensor, stored in zip(self._tensors(), state["tensors"], strict=True):
             tensor.copy_(stored)
-        self._optimizer.publish()
+        for optimizer in self._optimizers:
+            optimizer.publish()
         say(f"Resuming from step {self._standing.step:,}.")
 
-    def _result(self) -> Model:
+    def _result(self) -> list[Model]:
         standing = self._standing
         step, score = standing.best
         say(f"Trained {standing.step:,} steps. Keeping step {step:,}, with dev score {score:.1f}.")
@@ -188,5 +198,14 @@ class Trainer:
             "seconds": round(standing.preparation_seconds + standing.seconds, 1),
             "curve": standing.curve,
         }
-        history = (*self._model.history, {**self._run.job, "outcome": outcome})
-        return replace(self._model, network=self._optimizer.network(self._best), history=history)
+        event = {**self._run.job, "outcome": outcome}
+        return [
+            replace(model, network=optimizer.network(best), history=(*model.history, event))
+            for model, optimizer, best in zip(
+                self._models, self._optimizers, self._best, strict=True
+            )
+        ]
+
+
+def train_one(trainee: Trainee, course: Course, run: Run) -> Model:
+    return Trainer([trainee], course, run).train()[0]

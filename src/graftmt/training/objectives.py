@@ -34,6 +34,21 @@ class Student:
 
 
 @dataclass(frozen=True)
+class Taker:
+    """A student's network on its device, as it takes an exercise."""
+
+    network: Transformer
+    dropout: Dropout = NO_DROPOUT
+
+
+class Work(Protocol):
+    """A dataclass of tensors. The host makes it, and the device needs nothing else for the loss."""
+
+    def loss(self, *takers: Taker) -> Tensor:
+        """In nats, summed over the target tokens."""
+
+
+@dataclass(frozen=True)
 class Answer:
     """What a batch's decoder states should predict."""
 
@@ -49,24 +64,32 @@ class Answer:
 
 @dataclass(frozen=True)
 class Exercise:
-    """Batches as tensors. The host makes it, and the device needs nothing else for the loss."""
+    """Batches as tensors, for one network."""
 
     source: Tokens
     inputs: Tokens
     answers: tuple[Answer, ...]  # One for each batch.
     noisy: bool  # Whether it gets dropout.
 
-    def loss(self, network: Transformer, dropout: Dropout) -> Tensor:
-        states = network(self.source, self.inputs, dropout if self.noisy else NO_DROPOUT)
+    def loss(self, *takers: Taker) -> Tensor:
+        (taker,) = takers
+        return self.marked(self.states(taker), taker.network)
+
+    def states(self, taker: Taker, embedded: Tensor | None = None) -> Tensor:
+        dropout = taker.dropout if self.noisy else NO_DROPOUT
+        return taker.network.forward(self.source, self.inputs, dropout, embedded)
+
+    def marked(self, states: Tensor, network: Transformer) -> Tensor:
         shares = states.split([len(answer.weights) for answer in self.answers])
         pairs = zip(self.answers, shares, strict=True)
         return reduce(add, (answer.loss(share, network.output_table) for answer, share in pairs))
 
 
-def joined(exercises: Sequence[Exercise]) -> Iterator[Exercise]:
+def joined(work: Sequence[Work]) -> Iterator[Work]:
     """The same work in as few passes through the network as it allows."""
+    yield from (each for each in work if not isinstance(each, Exercise))
     for noisy in True, False:
-        alike = [each for each in exercises if each.noisy == noisy]
+        alike = [each for each in work if isinstance(each, Exercise) and each.noisy == noisy]
         if len(alike) > 1:
             source = Tokens.joined([each.source for each in alike])
             inputs = Tokens.joined([each.inputs for each in alike])
@@ -75,8 +98,7 @@ def joined(exercises: Sequence[Exercise]) -> Iterator[Exercise]:
 
 
 class Objective(Protocol):
-    def __call__(self, student: Student, batch: Batch) -> Exercise:
-        """Its loss is in nats, summed over the batch's target tokens."""
+    def __call__(self, batch: Batch, *students: Student) -> Work: ...
 
 
 @dataclass(frozen=True)
@@ -84,11 +106,13 @@ class Supervised:
     """Learn the batch's target sentences."""
 
     smoothing: float = 0.1
+    weight: float = 1.0
 
-    def __call__(self, student: Student, batch: Batch) -> Exercise:
+    def __call__(self, batch: Batch, *students: Student) -> Exercise:
+        (student,) = students
         sheet = _Sheet(student, batch)
         labels = sheet.filled(sheet.column_of[student.vocabulary.labels(sheet.targets)])
-        return sheet.exercise(Labels(labels, self.smoothing, sheet.intruders))
+        return sheet.exercise(Labels(labels, self.smoothing, sheet.intruders), self.weight)
 
 
 @dataclass(frozen=True)
@@ -100,7 +124,8 @@ class Distilled:
     # The teacher ran without dropout, so only a student without it feels no pull when they agree.
     noisy: bool = False
 
-    def __call__(self, student: Student, batch: Batch) -> Exercise:
+    def __call__(self, batch: Batch, *students: Student) -> Exercise:
+        (student,) = students
         sheet, teacher = _Sheet(student, batch), batch.teacher()
         if self.sharpening:
             teacher = _sharpened(teacher, student.vocabulary.labels(sheet.targets), self.sharpening)
@@ -150,7 +175,7 @@ class _Sheet:
         filler = np.zeros((len(self._inputs.ids) - len(values), *values.shape[1:]), values.dtype)
         return torch.from_numpy(np.concatenate([values, filler]))
 
-    def exercise(self, target: Target, weight: float = 1.0, noisy: bool = True) -> Exercise:
+    def exercise(self, target: Target, weight: float, noisy: bool = True) -> Exercise:
         trained, frozen = map(torch.from_numpy, self._rows)
         answer = Answer(trained, frozen, target, weight * self._weights)
         return Exercise(self._source, self._inputs, (answer,), noisy)

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from graftmt import ranks
 from graftmt.network.transformer import FACTORS, TABLES, Transformer
 from graftmt.training.muon import Muon
-from graftmt.training.recipe import Recipe
+from graftmt.training.recipe import Trainee
 
 _LARGEST_GRADIENT_NORM = 1.0
 _BETAS = (0.9, 0.98)
@@ -35,22 +34,16 @@ class _Slot:
 
 
 class Optimizer:
-    """Trains `working` from the values in `start`, which it leaves as they are.
+    """Trains `working` from the trainee's weights, which it leaves as they are.
 
-    Matrices get Muon unless the recipe is relative; all else gets AdamW.
+    Matrices get Muon unless the recipe is relative; all else gets AdamW. With a stiffness, it adds
+    `stiffness / 2 * (weight - its start) ** 2` to the loss.
     """
 
-    def __init__(
-        self,
-        start: Transformer,
-        working: Transformer,
-        recipe: Recipe,
-        trained_rows: NDArray[np.bool_],
-        old_rows: int,
-    ) -> None:
-        self._start, self._recipe = start, recipe
+    def __init__(self, trainee: Trainee, working: Transformer) -> None:
+        self._start, self._recipe = start, recipe = trainee.model.network, trainee.recipe
         matrices = set() if recipe.relative else set(map(id, working.matrices()))
-        slots = list(_slots(start, working.device, recipe, trained_rows, old_rows))
+        slots = list(_slots(trainee, working.device))
         names = {slot.name for slot in slots}
         for name, weight in working.named_parameters():
             weight.requires_grad_(name in names)
@@ -80,11 +73,9 @@ class Optimizer:
             self._moments[index] = slot.master.new_zeros(2, *slot.master.shape)
         self._steps = torch.zeros((), device=working.device)
         self._springs: list[tuple[Tensor, Tensor]] = []
-
-    def anchor(self, stiffness: Mapping[str, Tensor]) -> None:
-        """From now on, add `stiffness / 2 * (weight - its start) ** 2` to the loss."""
-        start = self._start.state_dict()
-        self._springs = [(slot.part_of(start), slot.part_of(stiffness)) for slot in self._slots]
+        if stiffness := trainee.stiffness:
+            rest = start.state_dict()
+            self._springs = [(slot.part_of(rest), slot.part_of(stiffness)) for slot in self._slots]
 
     def state(self) -> list[Tensor]:
         """Every tensor that a checkpoint must hold. Call `publish` after writing to them."""
@@ -156,17 +147,13 @@ class Optimizer:
         return Transformer.from_weights(self._start.shape, weights)
 
 
-def _slots(
-    start: Transformer,
-    device: torch.device,
-    recipe: Recipe,
-    trained_rows: NDArray[np.bool_],
-    old_rows: int,
-) -> Iterator[_Slot]:
-    rows = torch.from_numpy(trained_rows).nonzero().squeeze(1)
+def _slots(trainee: Trainee, device: torch.device) -> Iterator[_Slot]:
+    start, recipe, old_rows = trainee.model.network, trainee.recipe, trainee.old_rows
+    rows = torch.from_numpy(trainee.trained_rows).nonzero().squeeze(1)
     weights, adapting = start.state_dict(), start.adapting
     for name, weight in weights.items():
-        if adapting and name not in TABLES and not name.endswith(FACTORS):
+        beneath_adapter = adapting and name not in TABLES and not name.endswith(FACTORS)
+        if beneath_adapter or name.startswith(trainee.frozen):
             continue
         # An adapter's `up` starts at zero, and so takes its size from the weight that it updates.
         like = weights[name.replace(".up", ".weight")]

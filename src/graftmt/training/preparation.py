@@ -1,4 +1,4 @@
-"""Growing the vocabulary and tokenising the training pairs, once for each run."""
+"""Growing the vocabulary and tokenising the training text, once for each run."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from graftmt.errors import GraftError
 from graftmt.evaluation.forced import LONGEST_EXAMPLE
+from graftmt.languages import Direction
 from graftmt.network.devices import release_freed_memory
 from graftmt.progress import say
 from graftmt.training.batches import Examples
@@ -19,6 +20,8 @@ from graftmt.vocabulary.table import Vocabulary
 
 _Item = TypeVar("_Item")
 
+Column = tuple[Vocabulary, str, Path]  # How some text is read, its language, and where it goes.
+
 
 def prepare(
     old: Vocabulary,
@@ -26,32 +29,69 @@ def prepare(
     most_pieces: int,
     workspace: Workspace,
     merges: int | None = None,
+    lender: Vocabulary | None = None,
 ) -> tuple[Vocabulary, list[Examples]]:
     """The grown vocabulary, and each task's examples, mapped from the workspace."""
 
     def write(folder: Path) -> None:
         directions = [task.direction for task in tasks]
-        if task := next((task for task in tasks if next(task.pairs(), None) is None), None):
-            raise GraftError(
-                f"No {task.direction} pair is left once dev is held out, since they share their "
-                "sentences. Give more varied data, or a dev set of your own with --dev."
-            )
-        vocabulary = grow(old, directions, survey_languages(tasks), most_pieces, merges)
+        vocabulary = grow(old, directions, survey_languages(tasks), most_pieces, merges, lender)
         for number, task in enumerate(tasks):
-            _tokenise(task, vocabulary, folder, number)
-            sides = (
-                Sequences.open(stem).counts(len(vocabulary)) for stem in _stems(folder, number)
-            )
-            vocabulary = with_counts(vocabulary, task.direction, *sides)
+            stem = folder / str(number)
+            tokenise_pairs(task, task.pairs(), columns(vocabulary, task.direction, stem))
+            vocabulary = counted(vocabulary, open_examples(task.direction, stem))
         save_vocabulary(vocabulary, folder)
 
     folder = workspace.once("prepared", write)
     release_freed_memory()
-    examples = []
-    for number, task in enumerate(tasks):
-        sources, targets = map(Sequences.open, _stems(folder, number))
-        examples.append(Examples(task.direction, sources, targets))
+    examples = [open_examples(task.direction, folder / str(n)) for n, task in enumerate(tasks)]
     return load_vocabulary(folder), examples
+
+
+def columns(vocabulary: Vocabulary, direction: Direction, stem: Path) -> list[Column]:
+    """Those from which `open_examples` reads."""
+    return [(vocabulary, *each) for each in zip(direction, _stems(stem), strict=True)]
+
+
+def open_examples(direction: Direction, stem: Path) -> Examples:
+    sources, targets = map(Sequences.open, _stems(stem))
+    return Examples(direction, sources, targets)
+
+
+def counted(vocabulary: Vocabulary, examples: Examples) -> Vocabulary:
+    sides = (side.counts(len(vocabulary)) for side in (examples.sources, examples.targets))
+    return with_counts(vocabulary, examples.direction, *sides)
+
+
+def tokenise(records: Iterable[Sequence[str]], into: Sequence[Column]) -> tuple[int, int]:
+    """Write the records in which every text fits. Gives how many did, and how many did not."""
+    total = kept = 0
+    for chunk in chunks(records):
+        sides = [
+            vocabulary.encode(texts, language)
+            for texts, (vocabulary, language, _) in zip(zip(*chunk, strict=True), into, strict=True)
+        ]
+        fitting = [
+            index
+            for index, record in enumerate(zip(*sides, strict=True))
+            if all(0 < len(ids) <= LONGEST_EXAMPLE for ids in record)
+        ]
+        for side, (_, _, stem) in zip(sides, into, strict=True):
+            Sequences.of([side[index] for index in fitting]).append_to(stem)
+        total, kept = total + len(chunk), kept + len(fitting)
+    return kept, total - kept
+
+
+def tokenise_pairs(task: Task, records: Iterable[Sequence[str]], into: Sequence[Column]) -> None:
+    """The same for a record of each of a task's pairs, with a word on what became of them."""
+    kept, left = tokenise(records, into)
+    if not kept:
+        raise GraftError(
+            f"Every {task.direction} pair is longer than {LONGEST_EXAMPLE} pieces. "
+            "Split the corpus into sentences."
+        )
+    dropped = f" Left out, as empty or over {LONGEST_EXAMPLE} pieces: {left:,}." * (left > 0)
+    say(f"{task.direction}: {kept:,} pairs to train on and {len(task.dev):,} for dev.{dropped}")
 
 
 def chunks(items: Iterable[_Item], size: int = 10_000) -> Iterator[list[_Item]]:
@@ -60,31 +100,5 @@ def chunks(items: Iterable[_Item], size: int = 10_000) -> Iterator[list[_Item]]:
         yield chunk
 
 
-def _stems(folder: Path, number: int) -> tuple[Path, Path]:
-    return folder / f"{number}.source", folder / f"{number}.target"
-
-
-def _tokenise(task: Task, vocabulary: Vocabulary, folder: Path, number: int) -> None:
-    total = kept = 0
-    for chunk in chunks(task.pairs()):
-        sides = [
-            vocabulary.encode(texts, language)
-            for texts, language in zip(zip(*chunk, strict=True), task.direction, strict=True)
-        ]
-        fitting = [
-            index
-            for index, (source, target) in enumerate(zip(*sides, strict=True))
-            if 0 < len(source) <= LONGEST_EXAMPLE and 0 < len(target) <= LONGEST_EXAMPLE
-        ]
-        for side, stem in zip(sides, _stems(folder, number), strict=True):
-            Sequences.of([side[index] for index in fitting]).append_to(stem)
-        total, kept = total + len(chunk), kept + len(fitting)
-    if not kept:
-        raise GraftError(
-            f"Every {task.direction} pair is longer than {LONGEST_EXAMPLE} pieces. "
-            "Split the corpus into sentences."
-        )
-    dropped = f" Left out, as empty or over {LONGEST_EXAMPLE} pieces: {total - kept:,}." * (
-        kept < total
-    )
-    say(f"{task.direction}: {kept:,} pairs to train on and {len(task.dev):,} for dev.{dropped}")
+def _stems(stem: Path) -> tuple[Path, Path]:
+    return stem.with_suffix(".source"), stem.with_suffix(".target")

@@ -1,11 +1,12 @@
 """The settings of training, which follow from the model and are not options."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import Tensor
 
 from graftmt.models.model import Model
 from graftmt.training.batches import Examples
@@ -40,6 +41,26 @@ class Recipe:
         first, last = self.dropout
         rate = first + (last - first) * min(epoch / self.dropout_epochs, 1.0)
         return round(rate * 40) / 40  # Each rate needs a pool of masks.
+
+
+@dataclass(frozen=True)
+class Trainee:
+    """A model, and which of its weights learn how fast."""
+
+    model: Model
+    recipe: Recipe
+    trained_rows: NDArray[np.bool_]  # [V]
+    old_rows: int = 0  # Of the table, before it grew.
+    frozen: tuple[str, ...] = ()  # How the names of the weights that stay as they are begin.
+    stiffness: Mapping[str, Tensor] | None = None  # See `Optimizer`.
+
+    @classmethod
+    def of(cls, model: Model, examples: Sequence[Examples], old_rows: int = 0) -> "Trainee":
+        rows = _trained_rows(model, examples, old_rows)
+        return cls(model, recipe_for(model, examples), rows, old_rows)
+
+    def at_dropout(self, rate: float) -> "Trainee":
+        return replace(self, recipe=replace(self.recipe, dropout=(rate, rate)))
 
 
 def recipe_for(model: Model, examples: Sequence[Examples]) -> Recipe:
@@ -85,11 +106,10 @@ def _earlier_tokens(grown: Vocabulary, new: Sequence[Examples]) -> dict[str, int
     return tokens
 
 
-def trained_rows(model: Model, old_rows: int, targets: NDArray[np.int64]) -> NDArray[np.bool_]:
-    """Which rows of the table learn, given each one's count in the new target sentences.
-
-    Most of a pretrained table never occurs in a small corpus. Adam would turn those rows' faint
+def _trained_rows(model: Model, examples: Sequence[Examples], old_rows: int) -> NDArray[np.bool_]:
+    """Most of a pretrained table never occurs in a small corpus. Adam would turn those rows' faint
     gradients into full steps, and rare words would be lost, so they stay as they are.
     """
-    new = np.arange(len(targets)) >= old_rows
-    return new if model.network.adapting else new | (targets > 0) | (not model.pretrained)
+    written = np.any([each.targets.counts(len(model.vocabulary)) for each in examples], axis=0)
+    new = np.arange(len(written)) >= old_rows
+    return new if model.network.adapting else new | written | (not model.pretrained)

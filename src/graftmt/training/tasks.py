@@ -53,10 +53,16 @@ def make_tasks(
     sentences = frozenset(
         side for direction in data if direction not in dev for side in chain(*held[direction])
     )
-    return [
+    tasks = [
         Task(direction, corpora, dev.get(direction, held[direction]), sentences)
         for direction, corpora in sorted(data.items())  # The options' order must not matter.
     ]
+    if task := next((task for task in tasks if next(task.pairs(), None) is None), None):
+        raise GraftError(
+            f"No {task.direction} pair is left once dev is held out, since they share their "
+            "sentences. Give more varied data, or a dev set of your own with --dev."
+        )
+    return tasks
 
 
 def survey_languages(tasks: Iterable[Task]) -> dict[str, Survey]:

@@ -118,7 +118,7 @@ def _owning(workspace: Workspace, job: Job) -> Iterator[None]:
             yield
         except GraftError:
             # Before any training there is little to keep, and it would bar the corrected command.
-            if not (folder / CHECKPOINT).exists():
+            if not any(folder.rglob(CHECKPOINT)):
                 shutil.rmtree(folder, ignore_errors=True)
             raise
     shutil.rmtree(folder)

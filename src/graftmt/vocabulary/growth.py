@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from graftmt.languages import Direction
+from graftmt.languages import Direction, matching_tags
 from graftmt.vocabulary.segmenters import WORD_START, Segmenter, learn_segmenter
 from graftmt.vocabulary.table import Language, Route, Vocabulary
 
@@ -34,11 +34,13 @@ def grow(
     surveys: Mapping[str, Survey],
     most_pieces: int,
     merges: int | None = None,
+    lender: Vocabulary | None = None,
 ) -> Vocabulary:
     """A vocabulary that spells the surveyed text, and leaves old rows and other routes as they are.
 
     Each new language gets a segmenter and a tag. They share `most_pieces` between them, or get
-    `merges` each. A piece that the table already holds keeps its row.
+    `merges` each, or the segmenter that `lender` has for them. A piece that the table already holds
+    keeps its row.
     """
     rows = dict(old.rows)
     controls, segmenters, languages = set(old.controls), dict(old.segmenters), dict(old.languages)
@@ -48,7 +50,10 @@ def grow(
         if language in newcomers:
             tag = rows.setdefault(f"<2{language}>", len(rows))
             controls.add(tag)
-            segmenters[language] = _learn(survey, most_pieces // len(newcomers), merges)
+            if lender and (lent := matching_tags(language, lender.languages)):
+                segmenters[language] = lender.segmenter(lent[0])
+            else:
+                segmenters[language] = _learn(survey, most_pieces // len(newcomers), merges)
             languages[language] = Language(segmenter=language, tag=(tag,))
         segmenter = segmenters[languages[language].segmenter]
         pieces = [*segmenter.pieces(), *_characters(segmenter, survey), *_ALWAYS_WRITABLE]

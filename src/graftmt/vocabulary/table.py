@@ -1,5 +1,6 @@
 """The append-only table of pieces, and how each direction reads and writes it."""
 
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -92,6 +93,10 @@ class Vocabulary:
         prompt = [row for part in self.markup.prompt for row in tags.get(part) or [self.rows[part]]]
         return _framed(sources, prompt, [self.markup.end])
 
+    def prompt_length(self, direction: Direction) -> int:
+        """How many rows come before a source's own in its encoder input."""
+        return len(self.encoder_inputs([np.empty(0, np.int32)], direction)[0]) - 1
+
     def decoder_inputs(self, targets: Iterable[Ids]) -> list[Ids]:
         return _framed(targets, [self.markup.start], [])
 
@@ -116,6 +121,18 @@ def blank_vocabulary() -> Vocabulary:
     """A home-trained model's table before its first language. The controls are M2M-100's."""
     markup = Markup(start=2, end=2, unknown=3, prompt=("{target}",))
     return Vocabulary(("<s>", "<pad>", "</s>", "<unk>"), frozenset(range(4)), markup)
+
+
+def spelt(piece: str, known: Mapping[str, int]) -> list[int]:
+    """Rows that spell a piece, longest first. An unknown letter gives way to its base: ž, z."""
+    rest = "".join(c if c in known else unicodedata.normalize("NFD", c)[0] for c in piece)
+    rows = []
+    while rest:
+        length = next((n for n in range(len(rest), 0, -1) if rest[:n] in known), 0)
+        if length:
+            rows.append(known[rest[:length]])
+        rest = rest[max(length, 1) :]
+    return rows
 
 
 def _framed(sentences: Iterable[Ids], before: list[int], after: list[int]) -> list[Ids]:

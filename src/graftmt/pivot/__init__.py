@@ -1,0 +1,1 @@
+"""Going through a pivot language: the trainable cascade, and its baselines."""
