@@ -144,10 +144,10 @@ def random_sentences(model, count, seed=0):
 
 def forced_logits(model, encoder_inputs, decoder_inputs):
     """[real target tokens, V], by one plain forward pass."""
-    inputs = Tokens.of(decoder_inputs, CPU)
+    inputs, rows = Tokens.of(decoder_inputs, CPU), torch.arange(len(model.vocabulary))
     with torch.no_grad():
         states = model.network(Tokens.of(encoder_inputs, CPU), inputs)
-        return states[: inputs.layout.real.sum()] @ model.network.output_table.T
+        return states[: inputs.layout.real.sum()] @ model.network.output_rows(rows).T
 
 
 def their_logits(oracle, encoder_inputs, decoder_inputs):

@@ -14,12 +14,13 @@ from graftmt.models.model import Model
 from graftmt.training.preparation import prepare
 from graftmt.training.tasks import make_tasks
 from graftmt.training.workspace import Workspace
+from graftmt.vocabulary.choosing import Policy
 from graftmt.vocabulary.table import Ids, Vocabulary
 
 
 def grown_vocabulary(old: Vocabulary, spec: str, most_pieces: int, folder: Path) -> Vocabulary:
     tasks = make_tasks(by_direction(spec), {})
-    return prepare(old, tasks, most_pieces, Workspace(folder, folder))[0]
+    return prepare(old, tasks, Policy(most_pieces), Workspace(folder, folder))[0]
 
 
 def framed(vocabulary: Vocabulary, direction: str, sources: Sequence[str]) -> list[Ids]:

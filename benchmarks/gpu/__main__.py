@@ -97,7 +97,7 @@ def train_theirs(
         sources = vocabulary.encoder_inputs(batch.examples.sources.select(batch.indices), PAIR)
         labels = padded([vocabulary.labels([target]) for target in targets], -100)
         ready.append(
-            (padded(sources, PAD), padded(vocabulary.decoder_inputs(targets), PAD), labels)
+            (padded(sources, PAD), padded(vocabulary.decoder_inputs(targets, PAIR), PAD), labels)
         )
 
     def work(repeat: int) -> int:

@@ -9,6 +9,7 @@ from graftmt.settings import Pivoting, Search
 
 if TYPE_CHECKING:
     from graftmt.api.evaluating import evaluate
+    from graftmt.api.exporting import export
     from graftmt.api.joining import cascade
     from graftmt.api.teaching import add, train
     from graftmt.api.using import info, load, translate
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "GraftError", "Pivoting", "Search",
-    "add", "cascade", "evaluate", "experiment", "info", "load", "train", "translate",
+    "add", "cascade", "evaluate", "experiment", "export", "info", "load", "train", "translate",
 ]  # fmt: skip
 
 # PyTorch reads these as it loads. Huge pages spare a fault for every 4 kB of fresh memory. Its
@@ -30,6 +31,7 @@ _MODULES = {
     "cascade": "api.joining",
     "evaluate": "api.evaluating",
     "experiment": "experiments.running",
+    "export": "api.exporting",
     "info": "api.using",
     "load": "api.using",
     "translate": "api.using",

@@ -3,16 +3,25 @@
 langcodes is imported inside the functions, since its tables take 60 ms to load.
 """
 
+import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
-from functools import cache
-from typing import NamedTuple
+from functools import cache, lru_cache
+from itertools import chain
+from typing import TYPE_CHECKING, NamedTuple
 
 from graftmt.errors import GraftError
+
+if TYPE_CHECKING:
+    from langcodes import Language
 
 # langcodes follows CLDR in folding Tagalog into Filipino, Serbo-Croatian and Montenegrin into
 # Serbian, and Dari into Persian. BCP 47 keeps them apart, and so do corpora and models.
 _KEPT_APART = {"tl": "tl", "tgl": "tl", "sh": "sh", "hbs": "sh", "cnr": "cnr", "prs": "prs"}
+# How checkpoints wrap their codes: __de__, >>deu<<, <2de>. mBART's en_XX has no region.
+_WRAPPING = re.compile(r"^(__|>>|<2)|(__|<<|>|_xx)$")
+_OWN_CODES = {"ns": "nso"}  # M2M-100's for Northern Sotho.
 _MOST_DIRECTIONS_LISTED = 12
 
 
@@ -43,6 +52,52 @@ class Direction(NamedTuple):
                 "Name two different ones, as in en:de or en-US:en-GB."
             )
         return cls(source, target)
+
+
+def directions_between(sources: Iterable[str], targets: Collection[str]) -> list[Direction]:
+    return [Direction(one, other) for one in sources for other in targets if one != other]
+
+
+def rectangles(directions: Iterable[Direction]) -> list[tuple[list[str], list[str]]]:
+    """Lists of sources and of targets, between which lie just these directions."""
+    reach: dict[str, list[str]] = defaultdict(list)
+    for source, target in directions:
+        reach[source].append(target)
+    written = list(dict.fromkeys(chain(*reach.values())))
+    alike: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for source, targets in reach.items():
+        everywhere = len(targets) == len(written) - (source in written)
+        alike[tuple(written if everywhere else targets)].append(source)
+    return [(sources, list(targets)) for targets, sources in alike.items()]
+
+
+def listed_directions(directions: Collection[Direction]) -> str:
+    """Each of a few, or else the languages that they lie between."""
+    if len(directions) <= _MOST_DIRECTIONS_LISTED:
+        return " ".join(map(str, directions)) or "none"
+    groups = []
+    for sources, targets in rectangles(directions):
+        among = set(sources) == set(targets)
+        ends = "between any of" if among else f"from {' '.join(sources)} into"
+        groups.append(f"{ends} {' '.join(targets)}")
+    return f"{len(directions):,}: {'; '.join(groups)}"
+
+
+def plain_tags(codes: Iterable[str]) -> dict[str, str]:
+    """A checkpoint's codes by the tags that people write: `arb_Arab` by ar. Some have none."""
+    tags: dict[str, str] = {}
+    for code in codes:
+        if (tag := _standard_tag(code)) is not None:
+            language = _parsed(tag)
+            bare = language.update_dict({"script": None})
+            plain = (bare if language.script == bare.maximize().script else language).to_tag()
+            tags.setdefault(tag if plain in tags else plain, code)
+    return tags
+
+
+def english_name(tag: str) -> str | None:
+    names = (name for name, each in _tags_by_english_name().items() if _may_stand_in(each, tag))
+    return next(map(str.title, names), None)
 
 
 def language_tag(text: str) -> str:
@@ -80,22 +135,32 @@ def find_direction(wanted: Direction, known: Collection[Direction]) -> Direction
             f"{wanted} could mean {' or '.join(map(str, matches))}. Name one of them, "
             f"or teach the model {wanted} itself with `graftmt add`."
         )
+    if not known:
+        raise GraftError(f"The model does not say its directions. Name it as MODEL@{wanted}.")
     names = sorted(map(str, known))
     if len(names) > _MOST_DIRECTIONS_LISTED:
-        nearest = get_close_matches(str(wanted), names, _MOST_DIRECTIONS_LISTED, cutoff=0)
-        listing = f"The nearest of its {len(names)} directions are {', '.join(nearest)}"
+        sides = zip(wanted, map(set, zip(*known, strict=True)), strict=True)
+        likely = [matching_tags(tag, side) or _nearest(tag, side) for tag, side in sides]
+        close = [str(each) for each in directions_between(*likely) if each in known] or names
+        nearest = _nearest(str(wanted), close)
+        listing = f"The nearest of its {len(names):,} directions are {', '.join(nearest)}"
     else:
-        listing = f"Its directions are {', '.join(names) or 'none'}"
+        listing = f"Its directions are {', '.join(names)}"
     raise GraftError(
         f"The model does not translate {wanted}. {listing}. Choose one of them, or teach it "
         f"with `graftmt add MODEL --data {wanted}=PATH --out DIR`."
     )
 
 
+def _nearest(wanted: str, offered: Collection[str]) -> list[str]:
+    return get_close_matches(wanted, sorted(offered), _MOST_DIRECTIONS_LISTED // 2, cutoff=0)
+
+
 def _standard_tag(text: str) -> str | None:
     import langcodes
 
-    text = text.strip().lower().replace("_", "-")
+    text = _WRAPPING.sub("", text.strip().lower()).replace("_", "-")
+    text = _OWN_CODES.get(text, text)
     if not langcodes.tag_is_valid(text):
         return None
     language, hyphen, rest = text.partition("-")
@@ -120,11 +185,17 @@ def _tags_by_english_name() -> dict[str, str]:
     return tags
 
 
-def _may_stand_in(first: str, second: str) -> bool:
-    """Whether two tags differ at most in that one names a region, or the usual script."""
+def _parsed(tag: str) -> "Language":
+    """A macrolanguage stands for its standard form: `arb` gives ar, and `khk` gives mn."""
     from langcodes import Language
 
-    one, other = Language.get(first, normalize=False), Language.get(second, normalize=False)
+    return Language.get(tag, normalize=False).prefer_macrolanguage()
+
+
+@lru_cache(1 << 16)
+def _may_stand_in(first: str, second: str) -> bool:
+    """Whether two tags differ at most in that one names a region, or the usual script."""
+    one, other = _parsed(first), _parsed(second)
     return (
         (one.language, one.variants, one.private) == (other.language, other.variants, other.private)
         and (one.territory == other.territory or None in (one.territory, other.territory))

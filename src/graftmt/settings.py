@@ -15,6 +15,8 @@ MethodName = Literal[
 
 CascadeMethod = Literal["soft", "joint", "pivot"]
 Correction = Literal["eq-1", "add-1", "add-0.5", "exc", "none"]
+Pieces = Literal["auto", "keep", "learn"]
+Format = Literal["transformers", "ctranslate2"]
 Transfer = Literal["step-wise", "triangular"]
 
 WIDEST_BEAM = 64
@@ -40,10 +42,14 @@ class Tuning:
 
     rate: float = 1.0  # A factor on every learning rate.
     merges: int | None = None  # BPE merges for each new language, in place of a unigram model.
+    pieces: Pieces = "auto"  # Whether a new language is spelt with the model's pieces, or new ones.
 
     def __post_init__(self) -> None:
         check_positive("--rate", self.rate)
         check_positive("--merges", self.merges)
+        check_choice("--pieces", self.pieces, Pieces)
+        if self.merges and self.pieces == "keep":
+            raise GraftError("--merges learns new pieces. Leave it out, or --pieces keep.")
 
 
 @dataclass(frozen=True)

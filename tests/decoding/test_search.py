@@ -41,7 +41,7 @@ def device(request, monkeypatch):
 def log_probabilities(model, source, target):
     """[len(target) + 1, V], from a full forward pass with no cache."""
     vocabulary = model.vocabulary
-    inputs = vocabulary.decoder_inputs([np.array(target, np.int32)])
+    inputs = vocabulary.decoder_inputs([np.array(target, np.int32)], PAIR)
     logits = forced_logits(model, vocabulary.encoder_inputs([source], PAIR), inputs)
     mask = torch.full((len(vocabulary),), -torch.inf)
     mask[vocabulary.routes[PAIR].writable] = 0
@@ -109,7 +109,8 @@ def test_a_wide_beam_is_exhaustive_search(shape, device, length_penalty, n_best)
         [found] = BeamSearch(
             engines.start_decoding(network, memory, beam=32),
             Head(network, vocabulary.routes[PAIR].writable),
-            vocabulary.markup,
+            vocabulary.opening(PAIR),
+            vocabulary.markup.end,
             torch.tensor([limit]),
             Search(32, n_best, length_penalty),
         ).run()

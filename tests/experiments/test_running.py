@@ -15,7 +15,6 @@ from graftmt.experiments.plan import make_plan
 from graftmt.experiments.running import experiment
 from graftmt.experiments.store import Store, read_json
 from graftmt.experiments.timing import Stopwatch
-from graftmt.experiments.work import without_masks
 
 pytestmark = pytest.mark.usefixtures("minute_models", "little_general_text")
 
@@ -118,5 +117,5 @@ def test_a_base_model_is_scored_directly_and_through_the_pivot(recipe, data, tmp
 
 def test_without_masks_a_direction_may_write_all_text_and_the_end_mark():
     model = random_model(words=3)  # Rows 0 to 3 are controls, and 2 is the end mark.
-    assert without_masks(model).vocabulary.routes[PAIR].writable.tolist() == [2, 4, 5, 6, 7]
+    assert model.unmasked().vocabulary.routes[PAIR].writable.tolist() == [2, 4, 5, 6, 7]
     assert model.vocabulary.routes[PAIR].writable.tolist() == [2, 5, 6, 7]

@@ -55,7 +55,8 @@ def test_real_text_is_cut_as_by_the_stock_tokenizer(t5_small, stock, language):
 def test_logits_match_transformers(t5_small, stock):
     lines = [*SENTENCES, " ".join(SENTENCES * 5)]  # Longer than the farthest relative position.
     sources = encoder_inputs(t5_small, lines, "de")
-    targets = t5_small.vocabulary.decoder_inputs(t5_small.vocabulary.encode(lines[::-1], "de"))
+    targets = t5_small.vocabulary.encode(lines[::-1], "de")
+    targets = t5_small.vocabulary.decoder_inputs(targets, Direction("en", "de"))
     theirs = their_logits(stock[1], sources, targets)
     assert relative_error(forced_logits(t5_small, sources, targets), theirs) < 1e-4
 
@@ -98,4 +99,4 @@ def test_a_gated_untied_folder_imports_and_keeps_its_head(stock, tmp_path):
     theirs = their_logits(oracle, sources, targets)
     assert relative_error(forced_logits(model, sources, targets), theirs) < 1e-4
     history = json.loads((tmp_path / "ours/graftmt.json").read_text())["history"]
-    assert history == [{"command": "import", "model": "theirs"}]
+    assert history == [{"command": "import", "model": "theirs", "licence": None}]

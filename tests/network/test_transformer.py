@@ -55,7 +55,7 @@ def as_m2m100(network):
 def test_presets_are_exactly_m2m100():
     model = random_model(STOCK)
     sources = model.vocabulary.encoder_inputs(random_sentences(model, 9, seed=1), PAIR)
-    targets = model.vocabulary.decoder_inputs(random_sentences(model, 9, seed=2))
+    targets = model.vocabulary.decoder_inputs(random_sentences(model, 9, seed=2), PAIR)
     theirs = their_logits(as_m2m100(model.network), sources, targets)
     assert relative_error(forced_logits(model, sources, targets), theirs) < 1e-5
 

@@ -18,7 +18,7 @@ def test_fisher_information_is_each_sentences_squared_gradient_over_the_tokens()
     sources, targets = (random_sentences(model, 5, seed) for seed in (1, 2))
     expected = {name: 0.0 for name, _ in network.named_parameters()}
     for source, target in zip(sources, targets, strict=True):
-        sides = vocabulary.encoder_inputs([source], PAIR), vocabulary.decoder_inputs([target])
+        sides = vocabulary.encoder_inputs([source], PAIR), vocabulary.decoder_inputs([target], PAIR)
         states = network(*(Tokens.of(side, CPU) for side in sides))[: len(target) + 1]
         labels = torch.from_numpy(vocabulary.labels([target])).long()
         logits = states @ network.embedding.T

@@ -36,7 +36,7 @@ def test_a_batch_with_filler_has_the_gradient_of_plain_cross_entropy(count):
     model = random_model()
     network, vocabulary, examples = model.network, model.vocabulary, examples_for(model, count)
     sources, targets = (side.select(range(count)) for side in (examples.sources, examples.targets))
-    sides = vocabulary.encoder_inputs(sources, PAIR), vocabulary.decoder_inputs(targets)
+    sides = vocabulary.encoder_inputs(sources, PAIR), vocabulary.decoder_inputs(targets, PAIR)
     labels = torch.from_numpy(vocabulary.labels(targets)).long()
     states = network(*(Tokens.of(side, CPU) for side in sides))[: len(labels)]
     wanted = 0.9 * functional.one_hot(labels, len(vocabulary))

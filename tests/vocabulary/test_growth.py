@@ -7,7 +7,8 @@ from graftmt.decoding.engine import Engine
 from graftmt.languages import Direction
 from graftmt.models.loading import open_model
 from graftmt.settings import Search
-from graftmt.vocabulary.growth import Survey, grow, with_counts
+from graftmt.vocabulary.choosing import Policy, Survey
+from graftmt.vocabulary.growth import grow, with_counts
 from graftmt.vocabulary.storage import load_vocabulary, save_vocabulary
 
 CZECH = ["Příliš žluťoučký kůň úpěl ďábelské ódy.", "Uložit {0} souborů do <b>složky</b>?"]
@@ -20,7 +21,7 @@ def grown(vocabulary, **texts):
         language: Survey(lines, set("".join(lines)), sum(map(len, lines)))
         for language, lines in texts.items()
     }
-    return grow(vocabulary, [Direction(*texts)], surveys, 8000)
+    return grow(vocabulary, [Direction(*texts)], surveys, Policy(8000))
 
 
 def as_lists(encoded):

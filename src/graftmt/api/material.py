@@ -12,7 +12,7 @@ from graftmt.decoding.translator import Translator
 from graftmt.errors import GraftError
 from graftmt.languages import Direction, find_direction
 from graftmt.models.cascade import Cascade
-from graftmt.models.loading import open_any
+from graftmt.models.loading import open_any, split_name
 from graftmt.models.model import Model
 from graftmt.settings import Budget, Tuning
 from graftmt.training.labelling import labelled_corpus
@@ -132,7 +132,7 @@ def out_folder(out: str | Path, *inputs: str | Path | None) -> Path:
     """Refuses one inside a model that the command reads."""
     folder = Path(out).expanduser().resolve()
     for model in filter(None, inputs):
-        if folder.is_relative_to(Path(model).expanduser().resolve()):
+        if folder.is_relative_to(Path(split_name(model)[0]).expanduser().resolve()):
             raise GraftError(
                 f"graftmt never writes into {model}. Give --out a new folder outside it."
             )

@@ -1,24 +1,27 @@
 """The functions that make a model: `train` and `add`."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from graftmt.api.inputs import Specs
-from graftmt.api.material import Material, out_folder
+from graftmt.api.inputs import Specs, known_language, listed
+from graftmt.api.material import Material, References, out_folder
 from graftmt.corpus.sources import Text
 from graftmt.errors import GraftError
 from graftmt.evaluation.report import Report
-from graftmt.languages import Direction, matching_tags
+from graftmt.languages import Direction, language_tag, matching_tags
 from graftmt.lifelong.choice import settle_method
 from graftmt.lifelong.distill import bridges
+from graftmt.lifelong.forecast import Forecast, forecast
 from graftmt.lifelong.graft import Graft
 from graftmt.lifelong.methods import METHODS
 from graftmt.lifelong.request import Request
 from graftmt.models.folder import save_model
-from graftmt.models.loading import open_model
+from graftmt.models.loading import open_model, split_name
 from graftmt.models.model import Model
 from graftmt.network.architecture import PRESETS
 from graftmt.network.devices import pick_device
@@ -28,6 +31,7 @@ from graftmt.settings import (
     EWC_STRENGTH,
     Budget,
     MethodName,
+    Pieces,
     Search,
     Size,
     Transfer,
@@ -37,7 +41,7 @@ from graftmt.settings import (
 )
 from graftmt.training.loop import Run, Watch
 from graftmt.training.scratch import Blueprint, train_from_scratch
-from graftmt.training.workspace import Job, is_finished, open_workspace
+from graftmt.training.workspace import Job, Workspace, is_finished, open_workspace
 
 
 def train(
@@ -109,6 +113,8 @@ def add(
     dev: Specs = (),
     text: Specs = (),
     teacher: str | Path | None = None,
+    related: Specs = (),
+    pieces: Pieces = "auto",
     teacher_beam: int | None = None,
     k_best: int | None = None,
     ewc_strength: float | None = None,
@@ -119,13 +125,15 @@ def add(
     seed: int = 1,
     device: str | None = None,
     watch: Watch | None = None,
-) -> Report:
+    dry_run: bool = False,
+) -> Report | Forecast:
     """Write to `out` a copy of `model` that has learned the directions of `data`.
 
     Gives the retention report: look at its `damaged`. Called again with the same arguments, it
-    resumes. `teacher` and `watch` are as in `train`.
+    resumes. `teacher` and `watch` are as in `train`. `related`, such as `"sk=cs"`, starts a new
+    language's tag from a known one's. A `dry_run` writes nothing, and gives a forecast instead.
     """
-    budget, tuning = Budget(minutes, steps), Tuning(rate, merges)
+    began, budget, tuning = time.monotonic(), Budget(minutes, steps), Tuning(rate, merges, pieces)
     where, folder = pick_device(device), out_folder(out, model, teacher)
     check_choice("--method", method, MethodName)
     _check_options(method, teacher_beam=teacher_beam, k_best=k_best, ewc_strength=ewc_strength)
@@ -133,30 +141,58 @@ def add(
     search = Search(teacher_beam or max(Search.beam, k_best), k_best)
     base = open_model(model)
     given = Material.of(data, dev, text, teacher, base.directions)
+    kin = _related(related, given.directions, base)
     job = {
         "command": "add",
+        "only": list(map(str, split_name(model)[1])),
+        "related": kin,
         "model": base.fingerprint(),
         "asked_method": method,
         "teacher_search": {"beam": teacher_beam, "k_best": k_best},
         "ewc_strength": ewc_strength,
         **given.job(budget, tuning, seed),
     }
-    if not is_finished(folder, job):
+
+    def planned(workspace: Workspace) -> tuple[Graft, Run, References]:
         new = given.directions
         bridged = bridges(base.directions, new) if method in ("auto", "distill") else {}
         references = given.references([*base.directions, *new, *bridged])
+        run = Run(job, budget, seed, where, workspace, tuning, watch, began)
+        request = Request(base, given.tasks(references, run), given.spare_texts)
+        chosen = settle_method(request, method, references, where)
+        graft = Graft(request, chosen, search, ewc_strength or EWC_STRENGTH, kin)
+        return graft, replace(run, job=job | {"method": chosen}), references
+
+    if dry_run:
+        with TemporaryDirectory() as scratch:
+            return forecast(*planned(Workspace(Path(scratch), folder)))
+    if not is_finished(folder, job):
         with open_workspace(folder, job) as workspace:
-            run = Run(job, budget, seed, where, workspace, tuning, watch)
-            request = Request(base, given.tasks(references, run), given.spare_texts)
-            method = settle_method(request, method, references, where)
-            graft = Graft(request, method, search, ewc_strength or EWC_STRENGTH)
-            student, report = graft.run(replace(run, job=job | {"method": method}), references)
+            graft, run, references = planned(workspace)
+            student, report = graft.run(run, references)
             workspace.publish(partial(save_model, student), report.save)
     say(f"The model is in {out}.")
     stored = Report.load(folder)
     if stored is None:
         raise GraftError(f"{out} has lost its report. Delete the folder to make the model again.")
     return stored
+
+
+def _related(specs: Specs, taught: Sequence[Direction], base: Model) -> dict[str, str]:
+    known, related = base.vocabulary.languages, {}
+    newcomers = sorted(set(chain(*taught)) - set(known))
+    for spec in listed(specs):
+        if spec.count("=") != 1:
+            raise GraftError(f"--related is '{spec}'. Write NEW=KNOWN, as in sk=cs.")
+        new, old = map(language_tag, spec.split("="))
+        new, old = known_language(new, newcomers), known_language(old, known)
+        if new not in newcomers or old not in known:
+            raise GraftError(
+                f"--related {spec} must name a language that is new to the model "
+                f"({', '.join(newcomers) or 'there is none'}), and then one that it has."
+            )
+        related[new] = old
+    return related
 
 
 def _pretraining_texts(given: Material) -> list[Text]:

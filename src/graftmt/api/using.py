@@ -10,7 +10,7 @@ from graftmt.decoding.translator import Translation, Translator
 from graftmt.errors import GraftError
 from graftmt.evaluation.report import Report
 from graftmt.models.cascade import Cascade
-from graftmt.models.loading import open_any
+from graftmt.models.loading import open_any, split_name
 from graftmt.models.model import Model
 from graftmt.network.devices import pick_device
 from graftmt.settings import LINES_AT_A_TIME, Pivoting, Search
@@ -69,9 +69,13 @@ def info(model: str | Path) -> dict[str, Any]:
             "legs": [{"direction": str(leg.direction), **_facts(leg.model)} for leg in legs],
             "history": list(opened.history),
         }
-    added = opened.history[-1]["command"] == "add"
-    report = Report.load(Path(model).expanduser()) if added else None
+    report = last_report(model, opened)
     return _facts(opened) | {"report": report and asdict(report)}
+
+
+def last_report(name: str | Path, model: Model) -> Report | None:
+    added = model.history[-1]["command"] == "add"
+    return Report.load(Path(split_name(name)[0]).expanduser()) if added else None
 
 
 def _facts(opened: Model) -> dict[str, Any]:

@@ -38,12 +38,15 @@ from graftmt.cli.options import (
 )
 from graftmt.corpus.lines import read_lines
 from graftmt.errors import GraftError
+from graftmt.evaluation.report import Report
 from graftmt.progress import line_counter, say
 from graftmt.settings import (
     EWC_STRENGTH,
     LINES_AT_A_TIME,
     CascadeMethod,
+    Format,
     MethodName,
+    Pieces,
     Pivoting,
     Search,
     Size,
@@ -79,6 +82,13 @@ def add(
         Option(metavar="LANG=PATH", help="Sentences to rehearse and check old directions on."),
     ] = None,
     teacher: Teacher = None,
+    related: Annotated[
+        list[str] | None,
+        Option(metavar="NEW=KNOWN", help="Start a new language's tag from a related one's."),
+    ] = None,
+    pieces: Annotated[
+        Pieces, Option(help="Spell a new language with the model's pieces, or learn new ones.")
+    ] = "auto",
     teacher_beam: Annotated[
         int | None, Option(help="The paper's methods: the teacher's beam, 4 unless given.")
     ] = None,
@@ -94,16 +104,23 @@ def add(
     steps: Steps = None,
     seed: Seed = 1,
     device: Device = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Take a few steps, forecast time and memory, and stop.")
+    ] = False,
 ) -> None:
     """Add a language to a model and keep its others. Exits 1 if one of them is damaged."""
-    from graftmt.cli.tables import report_advice, report_table
+    from graftmt.cli.tables import forecast_table, report_advice, report_table
 
     report = graftmt.add(
         model, data or (), out, method=method, dev=dev or (), text=text or (), teacher=teacher,
         teacher_beam=teacher_beam, k_best=k_best, ewc_strength=ewc_strength, merges=merges,
-        rate=rate, minutes=minutes, steps=steps, seed=seed, device=device,
+        related=related or (), pieces=pieces, rate=rate, minutes=minutes, steps=steps, seed=seed,
+        device=device, dry_run=dry_run,
     )  # fmt: skip
     if ranks.rank() > 0:
+        return
+    if not isinstance(report, Report):
+        print(forecast_table(report))
         return
     print(report_table(report), flush=True)
     for advice in report_advice(report, method):
@@ -264,6 +281,19 @@ def info(model: Model, as_json: AsJson = False) -> None:
 
     facts = graftmt.info(model)
     print(json.dumps(facts, indent=2) if as_json else description(facts))
+
+
+@app.command()
+def export(
+    model: Model,
+    format: Annotated[Format, Option(help="The library that is to run it.")],
+    out: Annotated[Path, Option(help="A new folder for the export.")],
+    int8: Annotated[bool, Option("--int8", help="ctranslate2: store 8-bit weights.")] = False,
+) -> None:
+    """Write a model for transformers or CTranslate2, and check that it translates alike there."""
+    from graftmt.cli.tables import agreement_table
+
+    print(agreement_table(graftmt.export(model, format, out, int8=int8)))
 
 
 @app.command()

@@ -8,7 +8,10 @@ from typer import Argument, Option
 from graftmt.settings import Correction, Pivoting
 
 CORPUS = "SRC:TGT=PATH"
-Model = Annotated[str, Argument(help="A graftmt folder, a Hugging Face folder or a hub name.")]
+Model = Annotated[
+    str,
+    Argument(help="A graftmt or Hugging Face folder, or a hub name. MODEL@fr:en names directions."),
+]
 Data = Annotated[
     list[str] | None,
     Option(metavar=CORPUS, help="A TSV or PO file, two files with a comma between, or a prefix."),

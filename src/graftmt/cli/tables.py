@@ -1,13 +1,18 @@
 """Results as plain text."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from graftmt.evaluation.report import DAMAGE_BLEU, Check, Report, Scores
+from graftmt.languages import Direction, listed_directions
+from graftmt.models.history import described
 
 if TYPE_CHECKING:
     from graftmt.api.evaluating import Evaluation
     from graftmt.api.joining import Verdict
+    from graftmt.lifelong.forecast import Forecast
+    from graftmt.runtimes.checking import Agreement
 
 
 def report_table(report: Report) -> str:
@@ -20,6 +25,8 @@ def report_table(report: Report) -> str:
             lines.append(["references", f"{entry.after.sentences:,}", "", "", "", *scores])
         for number, line in enumerate(lines or [[]]):
             rows.append([*(["", ""] if number else [entry.direction, entry.status]), *line])
+    if report.others_frozen:
+        rows.append([f"{report.others_frozen:,} others", "frozen"])
     net = "" if net_limit is None else f" (net, {net_limit:g})"
     return (
         f"{_aligned(rows, len(labels))}\n\n"
@@ -44,7 +51,7 @@ def report_advice(report: Report, method: str) -> Iterator[str]:
         )
     if report.damaged:
         remedy = "Leave out --method"
-        if report.having("frozen") or method == "adapter":
+        if report.having("frozen") or report.others_frozen or method == "adapter":
             remedy = "Train for longer, or on more pairs"
         elif method in ("auto", "distill"):
             remedy = "Rehearse on more text with --text, or use --method adapter"
@@ -70,6 +77,28 @@ def verdict_table(verdict: "Verdict") -> str:
     return _aligned(rows, labels=1)
 
 
+def forecast_table(forecast: "Forecast") -> str:
+    guess = ", for ten epochs; with no budget, dev decides" * forecast.guessed
+    rows = [
+        ["Method", forecast.method],
+        ["Steps", f"{forecast.steps:,}{guess}"],
+        [
+            "Time",
+            f"{timedelta(seconds=forecast.seconds)}, at {forecast.seconds_per_step:.3g} s a step",
+        ],
+        ["Memory", f"{forecast.memory / 1e9:.1f} GB"],
+    ]
+    if forecast.gpu_memory:
+        rows.append(["GPU memory", f"{forecast.gpu_memory / 1e9:.1f} GB"])
+    return _aligned(rows, labels=2)
+
+
+def agreement_table(agreements: Sequence["Agreement"]) -> str:
+    rows = [["Direction", "Lines", "Identical", "chrF"]]
+    rows += [[x.direction, str(x.sentences), str(x.identical), f"{x.chrf:.1f}"] for x in agreements]
+    return f"{_aligned(rows, labels=1)}\n\nThe export's greedy output, against graftmt's own."
+
+
 def description(facts: Mapping[str, Any]) -> str:
     if "legs" not in facts:
         report = f"\n\n{report_table(Report.of(facts['report']))}" if facts["report"] else ""
@@ -86,7 +115,10 @@ def _model_rows(facts: Mapping[str, Any]) -> list[list[str]]:
     shape = facts["architecture"]
     layers = f"{shape['encoder_layers']}+{shape['decoder_layers']} layers of width {shape['width']}"
     rows = [
-        ["Directions", " ".join(facts["directions"]) or "none"],
+        [
+            "Directions",
+            listed_directions([Direction(*each.split(":")) for each in facts["directions"]]),
+        ],
         ["Network", f"{facts['family']}, {layers}, {facts['parameters']:,} parameters"],
         ["Vocabulary", f"{facts['pieces']:,} pieces"],
     ]
@@ -98,24 +130,7 @@ def _model_rows(facts: Mapping[str, Any]) -> list[list[str]]:
 
 
 def _history_rows(facts: Mapping[str, Any]) -> list[list[str]]:
-    return [["" if n else "History", _event(event)] for n, event in enumerate(facts["history"])]
-
-
-def _event(event: Mapping[str, Any]) -> str:
-    if event["command"] == "import":
-        return f"import {event['model']}"
-    taught = " ".join(event["data"] | (event["teacher"] or {}))
-    how = ", ".join(filter(None, map(event.get, ("method", "size", "transfer"))))
-    if not (outcome := event.get("outcome")):
-        return f"{event['command']} ({how}): not trained"
-    line = (
-        f"{event['command']} {taught} ({how}): "
-        f"{outcome['steps']:,} steps in {outcome['seconds'] / 60:.1f} minutes"
-    )
-    if verdict := event.get("verdict"):
-        line += f", dev BLEU {verdict['plain']['bleu']:.1f} -> {verdict['trained']['bleu']:.1f}"
-        line += ", so the plain pivot was kept" * (verdict["kept"] == "plain")
-    return line
+    return [["" if n else "History", described(event)] for n, event in enumerate(facts["history"])]
 
 
 def _compared(before: Scores | None, after: Scores) -> list[str]:

@@ -11,13 +11,13 @@ from torch import Tensor
 from graftmt.corpus.folding import fold
 from graftmt.decoding.batching import Indices
 from graftmt.decoding.engine import Engine, Predictions, Soften, as_written
+from graftmt.decoding.forcing import forced_inputs
 from graftmt.decoding.junction import Junction
 from graftmt.decoding.search import Hypothesis
 from graftmt.languages import Direction
 from graftmt.models.cascade import Cascade
 from graftmt.models.model import Model
 from graftmt.network.devices import send
-from graftmt.network.layout import Tokens
 from graftmt.network.mixture import Vectors
 from graftmt.settings import Pivoting, Search
 from graftmt.vocabulary.table import Ids, Vocabulary
@@ -94,12 +94,8 @@ class CascadeEngine:
         def soften(batch: Indices, embedded: Tensor) -> Tensor:
             own = [pivots[index] for index in batch]
             written, read = [each.written.ids for each in own], [each.read for each in own]
-            inputs = vocabulary.encoder_inputs(
-                [sources[each.sentence] for each in own], self._there
-            )
-            sides = (
-                Tokens.of(side, device) for side in (inputs, vocabulary.decoder_inputs(written))
-            )
+            own_sources = [sources[each.sentence] for each in own]
+            sides = forced_inputs(vocabulary, self._there, own_sources, written, device)
             seam = send(junction.seam(written, read, alpha, self._pivoting.correction), device)
             return seam.softened(embedded, scale, network(*sides), vectors)
 

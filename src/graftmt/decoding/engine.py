@@ -13,6 +13,7 @@ import torch
 from numpy.typing import NDArray
 
 from graftmt.decoding.batching import Indices, batches_by_length
+from graftmt.decoding.forcing import forced_inputs
 from graftmt.decoding.head import Head
 from graftmt.decoding.search import BeamSearch, Hypothesis
 from graftmt.errors import GraftError
@@ -65,7 +66,7 @@ class Engine:
         self.network, self.vocabulary = network, vocabulary
         self.reader = self.writer = vocabulary  # In a cascade, these differ.
         self._int8, self._margin = int8, margin
-        self._heads: dict[Direction, Head] = {}
+        self._heads: dict[int, Head] = {}
         self.network_of: Callable[[Direction], Transformer] = lambda _: network
 
     @classmethod
@@ -121,14 +122,14 @@ class Engine:
         # Pruning would leave an n-best list short.
         margin = self._margin if settings.n_best == 1 else math.inf
         network, head = self.network_of(direction), self._head(direction)
-        markup = self.vocabulary.markup
+        opening, end = self.vocabulary.opening(direction), self.vocabulary.markup.end
 
         @torch.inference_mode()
         def work(batch: Indices) -> list[list[Hypothesis]]:
             source = Tokens.of([inputs[i] for i in batch], network.device)
             memory = network.encode(soften(batch, network.embed(source.ids)), source.layout)
             decoder = start_decoding(network, memory, settings.beam)
-            return BeamSearch(decoder, head, markup, limits[batch], settings, margin).run()
+            return BeamSearch(decoder, head, opening, end, limits[batch], settings, margin).run()
 
         results: list[list[Hypothesis]] = [[] for _ in sources]
         for batch, found in self._in_batches(work, _lengths(inputs), settings.beam):
@@ -146,22 +147,20 @@ class Engine:
         soften: Soften = as_written,
     ) -> Predictions:
         """The `count` likeliest pieces at each position of the targets, by teacher forcing."""
-        encoder_inputs = self.vocabulary.encoder_inputs(sources, direction)
-        decoder_inputs = self.vocabulary.decoder_inputs(targets)
         network, head = self.network_of(direction), self._head(direction)
-        lengths = _lengths(decoder_inputs)
+        lengths = _lengths(targets) + 1
 
         @torch.inference_mode()
         def work(batch: Indices) -> tuple[torch.Tensor, torch.Tensor]:
-            sides = ([side[i] for i in batch] for side in (encoder_inputs, decoder_inputs))
-            source, inputs = (Tokens.of(side, network.device, roomy=True) for side in sides)
+            own = [sources[i] for i in batch], [targets[i] for i in batch]
+            source, inputs = forced_inputs(self.vocabulary, direction, *own, network.device)
             embedded = soften(batch, network.embed(source.ids))
             return head.best(network(source, inputs, embedded=embedded), count)
 
         starts = lengths.cumsum() - lengths
         rows = np.empty((lengths.sum(), count), np.int32)
         probabilities = np.empty(rows.shape, np.float32)
-        longer = np.maximum(lengths, _lengths(encoder_inputs))
+        longer = np.maximum(lengths, _lengths(sources) + 2)
         for batch, (scores, pieces) in self._in_batches(work, longer, copies=8):
             places = np.concatenate([starts[i] + np.arange(lengths[i]) for i in batch])
             rows[places] = pieces[: len(places)].cpu().numpy()
@@ -182,10 +181,11 @@ class Engine:
         return chain.from_iterable(side_by_side(partial(_within_memory, work), batches, workers))
 
     def _head(self, direction: Direction) -> Head:
-        if direction not in self._heads:
-            writable = self.vocabulary.routes[direction].writable
-            self._heads[direction] = Head(self.network, writable, self._int8)
-        return self._heads[direction]
+        """Thousands of directions may share their rows, and a head can take a gigabyte."""
+        writable = self.vocabulary.routes[direction].writable
+        if id(writable) not in self._heads:
+            self._heads[id(writable)] = Head(self.network, writable, self._int8)
+        return self._heads[id(writable)]
 
 
 def _within_memory(

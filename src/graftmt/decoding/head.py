@@ -19,7 +19,8 @@ class Head:
         self._width = len(writable)
         rows = torch.tensor(writable, dtype=torch.long, device=network.device)
         self._rows = functional.pad(rows, (0, -len(rows) % _BLOCK))
-        weight = network.output_table.detach()[self._rows]
+        with torch.no_grad():
+            weight = network.output_rows(self._rows)
         if int8:
             # A few of T5's columns dwarf the rest, and standardising them cuts int8's error
             # fortyfold. A softmax ignores their means, and the states take over their spreads.

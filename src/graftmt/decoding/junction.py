@@ -41,14 +41,14 @@ class Junction:
         self, written: Sequence[Ids], read: Sequence[Ids], alpha: float, correction: Correction
     ) -> Seam:
         """For a batch of pivot sentences, each in the writer's rows and in the reader's."""
-        prompt = self.reader.prompt_length(self.onward)
-        places, states, inputs = [], 0, prompt
+        before, after = map(len, self.reader.frame(self.onward))
+        places, states, inputs = [], 0, before
         for ours, theirs in zip(written, read, strict=True):
             opposite = dict(_located(self.reader.spelling(theirs)))
             for key, place in _located(self.writer.spelling(ours)):
                 if key in opposite:
                     places.append((states + place, inputs + opposite[key], ours[place]))
-            states, inputs = states + len(ours) + 1, inputs + len(theirs) + 1 + prompt
+            states, inputs = states + len(ours) + 1, inputs + len(theirs) + after + before
         at_writer, at_reader, rows = np.array(places, np.int64).reshape(-1, 3).T.copy()
         tensors = map(torch.from_numpy, (at_writer, at_reader, self._columns[rows]))
         return Seam(next(tensors), next(tensors), next(tensors), alpha, correction)

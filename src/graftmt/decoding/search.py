@@ -1,6 +1,7 @@
 """Beam search over a batch. A sentence's result does not depend on its batch mates."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ from graftmt.network.graphs import run_and_record
 from graftmt.network.incremental import IncrementalDecoder
 from graftmt.network.layout import Layout
 from graftmt.settings import Search
-from graftmt.vocabulary.table import Ids, Markup
+from graftmt.vocabulary.table import Ids
 
 _STEPS_AHEAD = 32  # The least for which the decoder is prepared at a time.
 _GPU_STEPS_BETWEEN_LOOKS = 4  # Asking whether the search is over makes the host wait.
@@ -41,19 +42,21 @@ class BeamSearch:
         self,
         decoder: IncrementalDecoder,
         head: Head,
-        markup: Markup,
+        opening: Sequence[int],
+        end: int,
         limits: Tensor,
         settings: Search,
         margin: float = math.inf,
     ) -> None:
-        self._decoder, self._head, self._end = decoder, head, markup.end
+        self._decoder, self._head, self._end = decoder, head, end
+        self._opening, self._lead = opening, len(opening) - 1
         self._settings, self._margin = settings, margin
         count, longest, device = len(limits), int(limits.max()), decoder.network.device
         self._sentences = torch.arange(count, device=device)
         self._limits = limits.to(device)  # The most tokens for each sentence, end mark included.
         self._scores = torch.full((count, settings.beam), -math.inf, device=device)
         self._scores[:, 0] = 0.0
-        self._last = torch.full((count, settings.beam), markup.start, device=device)
+        self._last = torch.full((count, settings.beam), opening[-1], device=device)
         self._tokens = torch.full((count, settings.beam, longest), -1, device=device)
         self._best_scores = torch.full((count, settings.n_best), -math.inf, device=device)
         self._best_tokens = torch.full((count, settings.n_best, longest), -1, device=device)
@@ -61,8 +64,11 @@ class BeamSearch:
     def run(self) -> list[list[Hypothesis]]:
         """Each sentence's hypotheses, best first."""
         results: list[list[Hypothesis]] = [[] for _ in self._sentences]
+        for row in self._opening[:-1]:
+            self._decoder.prepare(self._sentences, 1)
+            self._decoder.step(torch.full_like(self._last, row), self._layout())
         while len(alive := self._retire(results)):
-            done = int(self._decoder.position)
+            done = int(self._decoder.position) - self._lead
             steps = min(max(_STEPS_AHEAD, done), self._tokens.shape[2] - done)
             self._decoder.prepare(alive, steps)
             (self._advance_on_gpu if alive.is_cuda else self._advance_on_cpu)(steps)
@@ -70,12 +76,12 @@ class BeamSearch:
 
     def _advance_on_cpu(self, steps: int) -> None:
         for _ in range(steps):
-            self._step(Layout.packed(self._scores > -math.inf))
+            self._step(self._layout())
             if int(self._alive().sum()) <= (1 - _WORTH_DROPPING) * len(self._scores):
                 return
 
     def _advance_on_gpu(self, steps: int) -> None:
-        layout = Layout.dense(torch.ones_like(self._scores, dtype=torch.bool))
+        layout = self._layout()
         with torch.cuda.device(self._scores.device):  # Graphs belong to the current device.
             replay = run_and_record(lambda: self._step(layout))
             for step in range(1, steps):
@@ -83,10 +89,17 @@ class BeamSearch:
                     return
                 replay()
 
+    def _layout(self) -> Layout:
+        """A GPU works on dead hypotheses too, so that its shapes stay fixed."""
+        if self._scores.is_cuda:
+            return Layout.dense(torch.ones_like(self._scores, dtype=torch.bool))
+        return Layout.packed(self._scores > -math.inf)
+
     def _step(self, layout: Layout) -> None:
         """Lengthen every live hypothesis by one token. In place, with no wait for the device."""
-        beam, length = self._settings.beam, self._decoder.position
+        beam = self._settings.beam
         gains, pieces = self._head.best(self._decoder.step(self._last, layout), beam)
+        length = self._decoder.position - self._lead
         totals = self._scores[:, :, None] + layout.grid(gains)
         scores, chosen = totals.flatten(1).topk(beam)
         last, parents = layout.grid(pieces).flatten(1).gather(1, chosen), chosen // beam

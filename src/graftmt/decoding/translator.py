@@ -10,7 +10,7 @@ from graftmt.decoding.cascade import AnyEngine, CascadeEngine
 from graftmt.decoding.long_lines import split_if_long
 from graftmt.decoding.search import Hypothesis
 from graftmt.errors import GraftError
-from graftmt.languages import Direction, find_direction
+from graftmt.languages import Direction, find_direction, listed_directions
 from graftmt.progress import say
 from graftmt.settings import LINES_AT_A_TIME, Search
 
@@ -43,9 +43,11 @@ class Translator:
     def direction(self, pair: str | Direction | None) -> Direction:
         """The direction that serves `pair`, which a model with only one does not need."""
         if pair is not None:
-            return find_direction(Direction.parse(str(pair)), self.directions)
-        if len(self.directions) != 1:
-            names = ", ".join(map(str, self.directions)) or "none"
+            return find_direction(Direction.parse(str(pair)), self._engine.reader.routes)
+        if not self.directions:
+            raise GraftError("The model does not say its directions. Name one, as in MODEL@en:de.")
+        if len(self.directions) > 1:
+            names = listed_directions(self.directions)
             raise GraftError(f"The model's directions are {names}. Choose one with --pair.")
         return self.directions[0]
 

@@ -1,7 +1,7 @@
 """Scores, and the retention report of what `add` did to each direction, as plain data."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -68,9 +68,21 @@ class DirectionReport:
 
 
 @dataclass(frozen=True)
+class Spelling:
+    """A language of the new corpora, before and after the vocabulary grew."""
+
+    language: str
+    pieces: str  # "kept", "extended" by characters, or "learned".
+    pieces_per_word: Sequence[float]
+    unknown: Sequence[Mapping[str, int]]  # The characters that do not survive, with their counts.
+
+
+@dataclass(frozen=True)
 class Report:
     directions: tuple[DirectionReport, ...]
     limits: Limits
+    others_frozen: int = 0  # Directions that are too many to list.
+    spellings: tuple[Spelling, ...] = ()
 
     def having(self, status: Status) -> list[str]:
         return [entry.direction for entry in self.directions if entry.status == status]
@@ -101,6 +113,8 @@ class Report:
                 for entry in stored["directions"]
             ),
             Limits(**stored["limits"]),
+            stored["others_frozen"],
+            tuple(Spelling(**each) for each in stored["spellings"]),
         )
 
 

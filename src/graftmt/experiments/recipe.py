@@ -14,7 +14,7 @@ Options = dict[str, Any]  # Keyword arguments of a command.
 
 _SET_BY_RUNNER = {
     "model", "first", "second", "teacher", "vocabulary", "via", "pair",
-    "data", "out", "dev", "method", "seed", "device", "watch",
+    "data", "out", "dev", "method", "seed", "device", "watch", "dry_run",
 }  # fmt: skip
 
 

@@ -1,10 +1,9 @@
 """Doing one job: training a stage, and translating its test sets."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cache
 from itertools import pairwise
 
-import numpy as np
 import torch
 from filelock import FileLock
 
@@ -19,10 +18,8 @@ from graftmt.experiments.stages import Data, Measure, Stage
 from graftmt.experiments.store import Json, Store, read_json, write_json
 from graftmt.experiments.timing import Stopwatch
 from graftmt.languages import Direction
-from graftmt.models.cascade import Cascade
 from graftmt.models.folder import read_manifest
 from graftmt.models.loading import open_any
-from graftmt.models.model import Model
 from graftmt.network.devices import pick_device
 from graftmt.settings import Pivoting
 
@@ -41,27 +38,12 @@ def do_job(job: Job, store: Store, device: str | None) -> None:
 
         @cache
         def translator(masked: bool, pivoting: Pivoting | None) -> Translator:
-            chosen = model if masked else without_masks(model)
+            chosen = model if masked else model.unmasked()
             return Translator(engine_for(chosen, where, pivoting=pivoting))
 
         for measure in missing:
             result = _result(measure, translator(measure.masked, measure.pivoting))
             write_json(store.result(measure), result)
-
-
-def without_masks(model: Model | Cascade) -> Model | Cascade:
-    """The model, free to write any language's pieces in every direction."""
-    if isinstance(model, Cascade):
-        return replace(model, second=replace(model.second, model=_unmasked(model.second.model)))
-    return _unmasked(model)
-
-
-def _unmasked(model: Model) -> Model:
-    vocabulary = model.vocabulary
-    barred = vocabulary.controls - {vocabulary.markup.end}
-    rows = np.array([row for row in range(len(vocabulary)) if row not in barred], np.int32)
-    routes = {key: replace(route, writable=rows) for key, route in vocabulary.routes.items()}
-    return replace(model, vocabulary=replace(vocabulary, routes=routes))
 
 
 def _train(job: Job, store: Store, device: str | None) -> None:

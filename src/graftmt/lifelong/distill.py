@@ -62,11 +62,18 @@ def bridges(old: Sequence[Direction], new: Sequence[Direction]) -> dict[Directio
     A language that is taught both to and from a pivot is joined to all others that are.
     """
     found: dict[Direction, str] = {}
+    known = set(old)
     for pivot, newcomer in (each for each in new if each.turned() in new):
-        for other in (each.target for each in old if each.source == pivot and each.turned() in old):
+        for other in (
+            each.target for each in old if each.source == pivot and each.turned() in known
+        ):
             there = Direction(newcomer, other)
             found |= {way: pivot for way in (there, there.turned()) if other != newcomer}
-    return {bridge: pivot for bridge, pivot in found.items() if bridge not in (*old, *new)}
+    return {
+        bridge: pivot
+        for bridge, pivot in found.items()
+        if bridge not in known and bridge not in new
+    }
 
 
 def _objective(rehearsal: Rehearsal, kind: str) -> Distilled:

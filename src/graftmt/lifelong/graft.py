@@ -1,7 +1,7 @@
 """Adding directions to a model, from start to report."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from torch import Tensor
@@ -15,6 +15,7 @@ from graftmt.lifelong.methods import METHODS
 from graftmt.lifelong.rehearsal import Rehearsal
 from graftmt.lifelong.request import Request
 from graftmt.lifelong.retention import Baseline, References, baselines, retention_report
+from graftmt.lifelong.spelling import described, spellings
 from graftmt.lifelong.teacher import Teacher
 from graftmt.lifelong.texts import gather_material
 from graftmt.models.model import Model
@@ -26,6 +27,7 @@ from graftmt.training.fisher import fisher_information
 from graftmt.training.loop import Course, Run, train_one
 from graftmt.training.preparation import prepare
 from graftmt.training.recipe import Trainee
+from graftmt.vocabulary.choosing import Policy
 from graftmt.vocabulary.growth import with_bridges
 from graftmt.vocabulary.table import Vocabulary
 
@@ -39,11 +41,16 @@ class Graft:
     method: MethodName
     teacher_search: Search
     ewc_strength: float = EWC_STRENGTH
+    related: Mapping[str, str] = field(default_factory=dict)  # For a new language, a known one.
 
     def run(self, run: Run, references: References) -> tuple[Model, Report]:
         """The grown model, and its report. `references` may be of old directions too."""
         run = run.shared_by(2) if self._for_reverse else run
         rehearsal = self._rehearsal(run)
+        request = self.request
+        spelt = tuple(spellings(request.base.vocabulary, rehearsal.vocabulary, request.tasks))
+        for spelling in spelt:
+            say(described(spelling))
         student, old = self._teach(rehearsal, references)
         if self._for_reverse:
             say("Bringing the reverse model up to date.")
@@ -53,7 +60,9 @@ class Graft:
         elif student.reverse:
             say("The reverse model stays as it was, without the new directions.")
         references = {task.direction: task.dev for task in self.request.tasks} | dict(references)
-        return student, retention_report(rehearsal, student, old, references)
+        return student, replace(
+            retention_report(rehearsal, student, old, references), spellings=spelt
+        )
 
     @cached_property
     def _for_reverse(self) -> "Graft | None":
@@ -65,9 +74,8 @@ class Graft:
 
     def _rehearsal(self, run: Run) -> Rehearsal:
         base, tasks = self.request.base, self.request.tasks
-        vocabulary, examples = prepare(
-            base.vocabulary, tasks, _MOST_NEW_PIECES, run.workspace, run.tuning.merges
-        )
+        policy = Policy(_MOST_NEW_PIECES, run.tuning.merges, run.tuning.pieces)
+        vocabulary, examples = prepare(base.vocabulary, tasks, policy, run.workspace)
         say(f"The vocabulary grows from {len(base.vocabulary):,} to {len(vocabulary):,} pieces.")
         bridged = bridges(base.directions, self.request.taught) if self.method == "distill" else {}
         if bridged:
@@ -100,7 +108,7 @@ class Graft:
         )
         release_freed_memory()
         # Fisher information holds only near the weights at which it was taken.
-        start = replace(base.grown(vocabulary, run.seed), fisher=None)
+        start = replace(base.grown(vocabulary, run.seed, self.related), fisher=None)
         old_rows = len(base.vocabulary)
         trainee = Trainee.of(start, course.examples, old_rows)
         if self.method == "adapter":

@@ -1,6 +1,7 @@
 """Replay: pairs that stand in for old data, made in shards as training asks for them."""
 
 import math
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -65,7 +66,11 @@ class Replay:
         parts = _cut_up(self.sentences, size, run.seed)
         empty = set()
         for visit, number in enumerate(_shard_order(len(parts), visits)):
+            began = time.monotonic()
             shard = self.shard(parts[number], f"{number} of {len(parts)}", run)
+            if not visit:
+                served = visits * max(shard.examples.sizes.sum() / tokens, 1)
+                run.laps["replayed batch"].append((time.monotonic() - began) / served)
             if not len(shard.choices):
                 empty.add(number)
                 if len(empty) == len(parts):

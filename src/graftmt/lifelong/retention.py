@@ -15,6 +15,7 @@ from graftmt.evaluation.report import (
     Check,
     DirectionReport,
     Report,
+    Scores,
     judge,
 )
 from graftmt.evaluation.scores import score_model, score_texts
@@ -25,6 +26,8 @@ from graftmt.models.model import Model
 from graftmt.training.tasks import Pair
 
 References = Mapping[Direction, Sequence[Pair]]
+
+_MOST_LISTED = 12  # Of frozen directions.
 
 
 @dataclass(frozen=True)
@@ -78,20 +81,27 @@ def retention_report(
     limits = YOUNG_LIMITS
     if rehearsal.seasoned:
         limits = PRETRAINED_LIMITS if student.pretrained else SEASONED_LIMITS
+    idle = untaught.difference(old, references)
+    unlisted = idle if len(idle) > _MOST_LISTED else set()
+
+    def score(engine: Engine, direction: Direction) -> Scores:
+        with rehearsal.run.laps.timing("scoring"):
+            return score_model(Translator(engine), direction, references[direction])
+
     entries = []
-    for direction in student.directions:
+    for direction in (each for each in student.directions if each not in unlisted):
         pairs = references.get(direction)
-        after = score_model(Translator(searcher), direction, pairs) if pairs else None
+        after = score(searcher, direction) if pairs else None
         if direction not in teacher.model.vocabulary.routes:
             entries.append(DirectionReport(str(direction), "new", after=after))
             continue
         if direction in untaught and direction not in old:
             entries.append(DirectionReport(str(direction), "frozen", after=after))
             continue
-        before = score_model(Translator(teacher.searcher), direction, pairs) if pairs else None
+        before = score(teacher.searcher, direction) if pairs else None
         checks = tuple(each.compare(searcher, predictor) for each in old.get(direction, ()))
         status = judge(checks, before, after, limits)
         if direction not in untaught and status != "damaged":
             status = "adapted"
         entries.append(DirectionReport(str(direction), status, checks, before, after))
-    return Report(tuple(entries), limits)
+    return Report(tuple(entries), limits, len(unlisted))

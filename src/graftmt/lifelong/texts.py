@@ -44,6 +44,11 @@ class Material:
     check: Sequences
 
 
+def general_sentences() -> list[str]:
+    """English that no model has been rehearsed on."""
+    return list(Text("en", _SHIPPED / "en.check.txt").sentences())
+
+
 def excerpts(
     known: Collection[str], tasks: Iterable[Task], texts: Sequence[Text]
 ) -> Iterator[Excerpt]:
@@ -58,8 +63,8 @@ def excerpts(
             sentences = (sentence for text in own for sentence in text.sentences())
             yield Excerpt(OWN, language, hashed_sample(sentences, str, 5, CHECK_SENTENCES), own)
         if matching_tags("en", [language]):
-            check = list(Text(language, _SHIPPED / "en.check.txt").sentences())
-            yield Excerpt(GENERAL, language, check, [Text(language, _SHIPPED / "en.rehearse.txt")])
+            files = [Text(language, _SHIPPED / "en.rehearse.txt")]
+            yield Excerpt(GENERAL, language, general_sentences(), files)
 
 
 def gather_material(

@@ -1,6 +1,6 @@
 """A cascade is a value too: two models that meet in a pivot language."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from graftmt.languages import Direction
 from graftmt.models.model import Event, Model
@@ -32,6 +32,9 @@ class Cascade:
     @property
     def via(self) -> str:
         return self.first.direction.target
+
+    def unmasked(self) -> "Cascade":
+        return replace(self, second=replace(self.second, model=self.second.model.unmasked()))
 
     def fingerprint(self) -> str:
         legs = (f"{leg.model.fingerprint()} {leg.direction}" for leg in (self.first, self.second))

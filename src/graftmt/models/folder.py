@@ -43,9 +43,13 @@ def save_model(model: Model, folder: Path) -> None:
         save_model(model.reverse, folder / _REVERSE)
     _write_manifest(folder, manifest)
     for name, weights in files.items():
-        save_file(dict(weights), folder / name)
-        # safetensors writes for the owner alone, and a model is often served by another account.
-        (folder / name).chmod((folder / MANIFEST).stat().st_mode)
+        save_weights(weights, folder / name, like=folder / MANIFEST)
+
+
+def save_weights(weights: Mapping[str, Tensor], path: Path, like: Path) -> None:
+    save_file({name: each.contiguous() for name, each in weights.items()}, path, {"format": "pt"})
+    # safetensors writes for the owner alone, and a model is often served by another account.
+    path.chmod(like.stat().st_mode)
 
 
 def save_cascade(cascade: Cascade, folder: Path) -> None:

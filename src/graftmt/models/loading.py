@@ -1,23 +1,31 @@
 """Opening whatever a user names as a model: our folder, a Hugging Face folder, or a hub name."""
 
-import json
 import re
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from safetensors import SafetensorError
-from safetensors.torch import load_file
 
 from graftmt.errors import GraftError
+from graftmt.languages import Direction, find_direction
 from graftmt.models.cascade import Cascade
+from graftmt.models.families import family_of, import_model
+from graftmt.models.families.checkpoint import (
+    PICKLED_WEIGHTS,
+    SAFE_WEIGHTS,
+    SETTINGS_FILES,
+    TOKENIZER_FILES,
+    Checkpoint,
+)
 from graftmt.models.folder import MANIFEST, load_folder
 from graftmt.models.model import Model
-from graftmt.models.t5 import import_t5
 
-_IMPORTERS = {"t5": import_t5, "mt5": import_t5}  # By the config's model_type.
+EXPORT_INDEX = "directions.json"  # Which every export holds.
+
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
-_WEIGHT_FILES = "model*.safetensors"
-_FILES = ["config.json", "tokenizer.json", _WEIGHT_FILES]
+_WITH_DIRECTIONS = re.compile(r"(.+)@([^@/\\]+:[^@/\\]+)")
 
 
 def open_model(name: str | Path) -> Model:
@@ -31,14 +39,20 @@ def open_model(name: str | Path) -> Model:
 
 
 def open_any(name: str | Path) -> Model | Cascade:
-    folder = Path(name).expanduser()
-    if not folder.exists():
+    """`NAME@fr:en,es:en` is the model NAME with just those directions."""
+    name, directions = split_name(name)
+    folder, label = Path(name).expanduser(), str(name)
+    if folder.exists():
+        label = folder.resolve().name
+    else:
         folder = _download(name)
     try:
         if (folder / MANIFEST).is_file():
-            return load_folder(folder)
+            return _narrowed(load_folder(folder), directions)
+        if (folder / EXPORT_INDEX).is_file():
+            raise GraftError(f"{name} is an export. Name the graftmt folder that it was made from.")
         if (folder / "config.json").is_file():
-            return _import(folder, str(name) if not Path(name).exists() else folder.resolve().name)
+            return import_model(Checkpoint(folder, label), directions)
     except (OSError, SafetensorError, LookupError, TypeError, ValueError, RuntimeError) as error:
         raise GraftError(
             f"The model {name} is damaged or incomplete ({type(error).__name__}: {error}). "
@@ -50,28 +64,21 @@ def open_any(name: str | Path) -> Model | Cascade:
     )
 
 
-def _import(folder: Path, name: str) -> Model:
-    config = json.loads((folder / "config.json").read_bytes())
-    family = _family(config, name)
-    files = sorted(folder.glob(_WEIGHT_FILES))
-    if not files:
-        raise GraftError(
-            f"{name} has no model.safetensors. Load it with transformers, and write the file "
-            "with save_pretrained."
-        )
-    weights = {key: weight for file in files for key, weight in load_file(file).items()}
-    network, vocabulary = _IMPORTERS[family](folder, config, weights)
-    return Model(network, vocabulary, family, ({"command": "import", "model": name},))
+def split_name(name: str | Path) -> tuple[str | Path, list[Direction]]:
+    """The folder or hub name, and any directions that follow it."""
+    found = _WITH_DIRECTIONS.fullmatch(str(name))
+    if not found or Path(name).expanduser().exists():
+        return name, []
+    return found[1], [Direction.parse(each) for each in found[2].split(",")]
 
 
-def _family(config: dict[str, object], name: str | Path) -> str:
-    family = str(config.get("model_type"))
-    if family not in _IMPORTERS:
-        raise GraftError(
-            f"{name} is a model of type '{family}', which graftmt cannot import. "
-            f"Use one of type {' or '.join(_IMPORTERS)}, such as google-t5/t5-small."
-        )
-    return family
+def _narrowed(model: Model | Cascade, wanted: Sequence[Direction]) -> Model | Cascade:
+    directions = [find_direction(each, model.directions) for each in wanted]
+    if not directions or isinstance(model, Cascade):
+        return model
+    routes = {each: model.vocabulary.routes[each] for each in directions}
+    adapters = tuple(each for each in model.adapters if routes.keys() & each.directions)
+    return replace(model, vocabulary=replace(model.vocabulary, routes=routes), adapters=adapters)
 
 
 def _download(name: str | Path) -> Path:
@@ -86,16 +93,32 @@ def _download(name: str | Path) -> Path:
 
     # People set a huge timeout to mean none, and one of over 24 days overflows the HTTP client.
     constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 86_400)
+
+    def fetch(local: bool) -> Path:
+        """Weights come last, so that a folder which has them has the rest."""
+        for patterns in [*SETTINGS_FILES, *TOKENIZER_FILES], [SAFE_WEIGHTS], [PICKLED_WEIGHTS]:
+            folder = Path(snapshot_download(name, allow_patterns=patterns, local_files_only=local))
+            if _is_whole(folder):
+                break
+        return folder
+
     try:
         with suppress(OSError):  # A model that is already here opens without the network.
-            cached = Path(snapshot_download(name, allow_patterns=_FILES, local_files_only=True))
-            if all(any(cached.glob(pattern)) for pattern in _FILES):
+            if _is_whole(cached := fetch(local=True)):
                 return cached
         # The config comes first, so that a model of no use is refused before its weights come.
-        _family(json.loads(Path(hf_hub_download(name, "config.json")).read_bytes()), name)
-        return Path(snapshot_download(name, allow_patterns=_FILES))
+        family_of(Checkpoint(Path(hf_hub_download(name, "config.json")).parent, name))
+        return fetch(local=False)
     except (OSError, ValueError) as error:
         raise GraftError(
             f"There is no folder {name}, and the hub gave no model of that name "
             f"({type(error).__name__}). {remedy} A first download needs the network."
         ) from error
+
+
+def _is_whole(folder: Path) -> bool:
+    """Whether it has a tokenizer, and every shard of its weights."""
+    shards = list(folder.glob(SAFE_WEIGHTS)) or list(folder.glob(PICKLED_WEIGHTS))
+    count = re.search(r"-of-(\d+)", shards[0].name) if shards else None
+    tokenizer = any(any(folder.glob(pattern)) for pattern in TOKENIZER_FILES)
+    return tokenizer and len(shards) >= (int(count[1]) if count else 1)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -56,21 +57,40 @@ class Model:
         parts = self.network.state_dict(), *(adapter.factors for adapter in self.adapters)
         return [part[name] for part in parts for name in sorted(part)]
 
-    def grown(self, vocabulary: Vocabulary, seed: int) -> "Model":
-        """A copy with rows for the new pieces, each near the mean of the old rows that spell it."""
+    def grown(
+        self, vocabulary: Vocabulary, seed: int, related: Mapping[str, str] | None = None
+    ) -> "Model":
+        """A model with rows for the new pieces, each near the mean of the old rows that spell it.
+
+        A new language's tag starts from that of its `related` language, or else from them all.
+        """
         old = self.vocabulary
-        tags = [old.languages[direction.target].tag[0] for direction in self.directions]
+        targets = dict.fromkeys(direction.target for direction in self.directions)
+        every = [row for target in targets for row in old.languages[target].tag[:1]]
+        tags = {
+            vocabulary.languages[new].tag[0]: list(old.languages[known].tag)
+            for new, known in (related or {}).items()
+        }
         relatives = [
-            tags if row in vocabulary.controls else spelt(vocabulary.pieces[row], old.rows)
+            (tags.get(row) or every)
+            if row in vocabulary.controls
+            else spelt(vocabulary.pieces[row], old.rows)
             for row in range(len(old), len(vocabulary))
         ]
         generator = torch.Generator().manual_seed(seed)
         weights = {
-            name: _extended(weight, relatives, generator) if name in TABLES else weight.clone()
+            name: _extended(weight, relatives, generator) if name in TABLES else weight
             for name, weight in self.network.state_dict().items()
         }
         network = Transformer.from_weights(self.network.shape, weights)
         return replace(self, network=network, vocabulary=vocabulary)
+
+    def unmasked(self) -> "Model":
+        """The model, free to write any language's pieces in every direction."""
+        vocabulary = self.vocabulary
+        rows = np.delete(np.arange(len(vocabulary), dtype=np.int32), vocabulary.barred)
+        routes = {key: replace(route, writable=rows) for key, route in vocabulary.routes.items()}
+        return replace(self, vocabulary=replace(vocabulary, routes=routes))
 
 
 def _extended(table: Tensor, relatives: list[list[int]], generator: torch.Generator) -> Tensor:

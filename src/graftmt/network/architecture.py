@@ -5,10 +5,12 @@ from typing import Literal
 
 from graftmt.settings import Size
 
+Activation = Literal["relu", "gelu", "gelu-tanh", "swish"]
+
 
 @dataclass(frozen=True)
 class Architecture:
-    """A pre-norm encoder-decoder without biases in its linear layers."""
+    """An encoder-decoder. The defaults are those of graftmt's own models."""
 
     width: int
     heads: int
@@ -21,12 +23,17 @@ class Architecture:
     output_scale: float = 1.0
     norm: Literal["layer", "rms"] = "layer"
     norm_epsilon: float = 1e-5
-    activation: Literal["relu", "gelu-tanh"] = "relu"
+    post_norm: bool = False  # After each residual sum, and then with no norm to close a stack.
+    embedding_norm: bool = False
+    biases: bool = False  # In the linear layers.
+    activation: Activation = "relu"
     gated: bool = False
-    positions: Literal["sinusoid", "relative"] = "sinusoid"
+    positions: Literal["sinusoid", "marian", "learned", "relative"] = "sinusoid"
+    longest: int = 1024  # The positions that are learned, or that other runtimes make room for.
     relative_buckets: int = 32
     relative_distance: int = 128
     tied_output: bool = True
+    output_bias: bool = False
 
     @property
     def inner_width(self) -> int:

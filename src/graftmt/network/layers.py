@@ -13,6 +13,8 @@ from graftmt.network.dropout import Dropout
 
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": torch.relu_,
+    "swish": functional.silu,
+    "gelu": functional.gelu,
     "gelu-tanh": partial(functional.gelu, approximate="tanh"),
 }
 
@@ -26,13 +28,14 @@ class Linear(nn.Module):
     up: Tensor | None
     down: Tensor
 
-    def __init__(self, inputs: int, outputs: int) -> None:
+    def __init__(self, inputs: int, outputs: int, biased: bool) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.empty(outputs, inputs))
+        self.bias = nn.Parameter(torch.zeros(outputs)) if biased else None
         self.register_parameter("up", None)
 
     def forward(self, x: Tensor) -> Tensor:
-        output = functional.linear(x, self.weight)
+        output = functional.linear(x, self.weight, self.bias)
         if self.up is None:
             return output
         return torch.addmm(output, functional.linear(x, self.down), self.up.T)
@@ -42,44 +45,55 @@ def make_norm(shape: Architecture) -> nn.Module:
     return (nn.RMSNorm if shape.norm == "rms" else nn.LayerNorm)(shape.width, shape.norm_epsilon)
 
 
-class SelfAttention(nn.Module):
+class Block(nn.Module):
+    """A residual branch with its norm."""
+
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
-        self.norm = make_norm(shape)
-        self.output = Linear(shape.inner_width, shape.width)
-        self.query_key_value = Linear(shape.width, 3 * shape.inner_width)
+        self.norm, self._post_norm = make_norm(shape), shape.post_norm
 
-    def forward(self, x: Tensor, mix: Mixer) -> Tensor:
-        output: Tensor = self.output(mix(self.query_key_value(self.norm(x))))
+    def around(self, x: Tensor, branch: Callable[[Tensor], Tensor], dropout: Dropout) -> Tensor:
+        if not self._post_norm:
+            return dropout.add(x, branch(self.norm(x)))
+        output: Tensor = self.norm(dropout.add(x, branch(x)))
         return output
 
 
-class CrossAttention(nn.Module):
+class SelfAttention(Block):
+    def __init__(self, shape: Architecture) -> None:
+        super().__init__(shape)
+        self.output = Linear(shape.inner_width, shape.width, shape.biases)
+        self.query_key_value = Linear(shape.width, 3 * shape.inner_width, shape.biases)
+
+    def forward(self, x: Tensor, mix: Mixer, dropout: Dropout) -> Tensor:
+        return self.around(x, lambda x: self.output(mix(self.query_key_value(x))), dropout)
+
+
+class CrossAttention(Block):
     """`key_value` reads the encoder's output, once for all of a sentence's steps."""
 
     def __init__(self, shape: Architecture) -> None:
-        super().__init__()
-        self.norm = make_norm(shape)
-        self.output = Linear(shape.inner_width, shape.width)
-        self.query = Linear(shape.width, shape.inner_width)
-        self.key_value = Linear(shape.width, 2 * shape.inner_width)
+        super().__init__(shape)
+        self.output = Linear(shape.inner_width, shape.width, shape.biases)
+        self.query = Linear(shape.width, shape.inner_width, shape.biases)
+        self.key_value = Linear(shape.width, 2 * shape.inner_width, shape.biases)
 
-    def forward(self, x: Tensor, mix: Mixer) -> Tensor:
-        output: Tensor = self.output(mix(self.query(self.norm(x))))
-        return output
+    def forward(self, x: Tensor, mix: Mixer, dropout: Dropout) -> Tensor:
+        return self.around(x, lambda x: self.output(mix(self.query(x))), dropout)
 
 
-class FeedForward(nn.Module):
+class FeedForward(Block):
     def __init__(self, shape: Architecture) -> None:
-        super().__init__()
+        super().__init__(shape)
         self.activation = _ACTIVATIONS[shape.activation]
-        self.norm = make_norm(shape)
-        self.expand = Linear(shape.width, shape.feed_forward)
-        self.gate = Linear(shape.width, shape.feed_forward) if shape.gated else None
-        self.output = Linear(shape.feed_forward, shape.width)
+        self.expand = Linear(shape.width, shape.feed_forward, shape.biases)
+        self.gate = Linear(shape.width, shape.feed_forward, shape.biases) if shape.gated else None
+        self.output = Linear(shape.feed_forward, shape.width, shape.biases)
 
-    def forward(self, x: Tensor) -> Tensor:
-        x = self.norm(x)
+    def forward(self, x: Tensor, dropout: Dropout) -> Tensor:
+        return self.around(x, self._branch, dropout)
+
+    def _branch(self, x: Tensor) -> Tensor:
         hidden = self.activation(self.expand(x))
         output: Tensor = self.output(hidden if self.gate is None else hidden * self.gate(x))
         return output
@@ -92,8 +106,8 @@ class EncoderLayer(nn.Module):
         self.feed_forward = FeedForward(shape)
 
     def forward(self, x: Tensor, mix: Mixer, dropout: Dropout) -> Tensor:
-        x = dropout.add(x, self.self_attention(x, mix))
-        return dropout.add(x, self.feed_forward(x))
+        output: Tensor = self.feed_forward(self.self_attention(x, mix, dropout), dropout)
+        return output
 
 
 class DecoderLayer(nn.Module):
@@ -104,6 +118,6 @@ class DecoderLayer(nn.Module):
         self.feed_forward = FeedForward(shape)
 
     def forward(self, x: Tensor, past: Mixer, source: Mixer, dropout: Dropout) -> Tensor:
-        x = dropout.add(x, self.self_attention(x, past))
-        x = dropout.add(x, self.cross_attention(x, source))
-        return dropout.add(x, self.feed_forward(x))
+        x = self.cross_attention(self.self_attention(x, past, dropout), source, dropout)
+        output: Tensor = self.feed_forward(x, dropout)
+        return output

@@ -27,8 +27,11 @@ class Layout:
     places: Tensor | None = None  # [N], into the flattened grid. None: every place is a row.
 
     @classmethod
-    def packed(cls, real: Tensor) -> "Layout":
-        places = real.flatten().logical_not().argsort(stable=True)
+    def packed(cls, real: Tensor, lead: int = 0) -> "Layout":
+        """The first `lead` columns are read but predict nothing, so they go with the filler."""
+        order = real.logical_not().to(torch.int8) * 2
+        order[:, :lead] += 1
+        places = order.flatten().argsort(stable=True)
         return cls(real, places[: _rounded_up(int(real.sum()), bits=6)])
 
     @classmethod
@@ -59,7 +62,9 @@ class Tokens:
     layout: Layout
 
     @classmethod
-    def of(cls, sentences: Sequence[Ids], device: torch.device, roomy: bool = False) -> "Tokens":
+    def of(
+        cls, sentences: Sequence[Ids], device: torch.device, roomy: bool = False, lead: int = 0
+    ) -> "Tokens":
         """A `roomy` grid has one of few shapes. On a CPU, each new one costs bfloat16 attention
         a millisecond and a megabyte. Its spare sentences have one token each, and come last.
         """
@@ -71,7 +76,7 @@ class Tokens:
         real = np.arange(longest) < np.array([len(sentence) for sentence in sentences])[:, None]
         grid = np.zeros(real.shape, np.int64)
         grid[real] = np.concatenate(sentences)
-        layout = Layout.packed(torch.from_numpy(real))
+        layout = Layout.packed(torch.from_numpy(real), lead)
         return send(cls(layout.rows(torch.from_numpy(grid)), layout), device)
 
     @classmethod

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from graftmt.network.loss import chunks_of
-from graftmt.network.transformer import Transformer, look_up
+from graftmt.network.transformer import Transformer
 from graftmt.settings import Correction
 
 _ADDED = {"add-1": 1.0, "add-0.5": 0.5}
@@ -35,7 +35,7 @@ class Candidates:
 
     def vectors(self, writer: Transformer, reader: Transformer) -> Vectors:
         means = functional.embedding_bag(self.spellings, reader.embedding, self.starts, sparse=True)
-        return Vectors(look_up(writer.output_table, self.rows), means)
+        return Vectors(writer.output_rows(self.rows), means)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The two ways of telling a Transformer where a token stands."""
+"""Ways of telling a Transformer where a token stands."""
 
 import math
 
@@ -6,11 +6,15 @@ import torch
 from torch import Tensor
 
 
-def sinusoids(positions: Tensor, width: int) -> Tensor:
-    """M2M-100's encoding [L, D] of positions [L]: sines, then cosines, counted from 2."""
+def sinusoids(positions: Tensor, width: int, marian: bool = False) -> Tensor:
+    """The encoding [L, D] of positions [L]: sines, then cosines.
+
+    M2M-100 counts from 2, and spreads its frequencies a little wider than Marian does.
+    """
     half = width // 2
-    frequencies = torch.arange(half, device=positions.device) * (-math.log(10_000) / (half - 1))
-    angles = (positions[:, None] + 2) * frequencies.exp()
+    first, steps = (0, half) if marian else (2, half - 1)
+    frequencies = torch.arange(half, device=positions.device) * (-math.log(10_000) / steps)
+    angles = (positions[:, None] + first) * frequencies.exp()
     return torch.cat([angles.sin(), angles.cos()], dim=1)
 
 

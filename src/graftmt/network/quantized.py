@@ -15,8 +15,11 @@ _ROUNDER = 2.0**23
 class Int8Linear(nn.Module):
     """Every input row has a scale of its own, so that batch mates cannot change a result."""
 
-    def __init__(self, weight: Tensor, signed_input: bool = True) -> None:
+    def __init__(
+        self, weight: Tensor, bias: Tensor | None = None, signed_input: bool = True
+    ) -> None:
         super().__init__()
+        self._bias = None if bias is None else bias.detach()
         # oneDNN's fast kernels take unsigned activations.
         self._zero, self._levels = (128, 127) if signed_input else (0, 255)
         # A whole row, since `addcmul` does not vectorise with two operands that are constant in it.
@@ -33,7 +36,9 @@ class Int8Linear(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         product, scales = self.unscaled(x)
-        return product.mul_(scales)
+        if self._bias is None:
+            return product.mul_(scales)
+        return torch.addcmul(self._bias, product, scales, out=product)
 
     def unscaled(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The output, and the positive factors [N, 1] by which its rows are yet to be scaled."""
@@ -60,7 +65,9 @@ def quantize(network: Transformer) -> None:
         for name, child in module.named_children():
             if isinstance(child, Linear):
                 after_relu = rectifies and isinstance(module, FeedForward) and name == "output"
-                setattr(module, name, Int8Linear(child.weight, signed_input=not after_relu))
+                setattr(
+                    module, name, Int8Linear(child.weight, child.bias, signed_input=not after_relu)
+                )
 
 
 def _row_peaks(x: Tensor) -> Tensor:

@@ -17,8 +17,10 @@ from graftmt.network.layers import CrossAttention, DecoderLayer, EncoderLayer, L
 from graftmt.network.layout import Layout, Tokens
 from graftmt.network.positions import relative_buckets, sinusoids
 
-TABLES = ("embedding", "head")  # The weights that have one row for each piece.
+TABLES = ("embedding", "head", "output_bias")  # The weights that have one row for each piece.
 FACTORS = (".up", ".down")  # How the names of an adapter's weights end.
+
+_BIAS_COLUMNS = 16  # All but one are zero: matrix kernels want their sizes aligned.
 
 
 @dataclass(frozen=True)
@@ -37,17 +39,27 @@ class Stack(nn.Module):
         super().__init__()
         self.shape, self.causal = shape, causal
         self.layers = nn.ModuleList(layers)
-        self.norm = make_norm(shape)
-        self.relative_bias = None
+        self.norm = nn.Identity() if shape.post_norm else make_norm(shape)
+        self.embedding_norm = make_norm(shape) if shape.embedding_norm else nn.Identity()
+        self.relative_bias = self.positions = None
+        if shape.positions == "learned":
+            self.positions = nn.Parameter(torch.empty(shape.longest, shape.width))
         if shape.positions == "relative":
             self.relative_bias = nn.Parameter(torch.empty(shape.relative_buckets, shape.heads))
 
     def add_positions(self, embedded: Tensor, layout: Layout, positions: Tensor) -> Tensor:
         """`positions` [L] are those of the grid's columns."""
-        if self.shape.positions != "sinusoid":
+        if self.shape.positions == "relative":
             return embedded
-        table = sinusoids(positions, self.shape.width).to(embedded.dtype)
-        return embedded + table[layout.rows(layout.columns.expand_as(layout.real))]
+        table = self.position_table(positions).to(embedded.dtype)
+        placed = embedded + table[layout.rows(layout.columns.expand_as(layout.real))]
+        normed: Tensor = self.embedding_norm(placed)
+        return normed
+
+    def position_table(self, positions: Tensor) -> Tensor:
+        if self.positions is None:
+            return sinusoids(positions, self.shape.width, marian=self.shape.positions == "marian")
+        return self.positions[positions.clamp(max=self.shape.longest - 1)]
 
     def position_bias(self, queries: Tensor, keys: Tensor, dtype: torch.dtype) -> Tensor:
         """The attention bias [1, H or 1, queries, keys] between two lists of positions."""
@@ -71,6 +83,7 @@ class Transformer(nn.Module):
         self.recomputes = False  # Whether layers run again in the backward pass, to save memory.
         self.embedding = nn.Parameter(torch.empty(rows, shape.width))
         self.head = None if shape.tied_output else nn.Parameter(torch.empty(rows, shape.width))
+        self.output_bias = nn.Parameter(torch.empty(rows, 1)) if shape.output_bias else None
         encoder_layers = [EncoderLayer(shape) for _ in range(shape.encoder_layers)]
         decoder_layers = [DecoderLayer(shape) for _ in range(shape.decoder_layers)]
         self.encoder = Stack(shape, encoder_layers, causal=False)
@@ -112,8 +125,15 @@ class Transformer(nn.Module):
 
     @property
     def output_table(self) -> Tensor:
-        """[V, D]: its product with the decoder's states gives the logits."""
         return self.embedding if self.head is None else self.head
+
+    def output_rows(self, rows: Tensor) -> Tensor:
+        """Their product with the decoder's states gives the logits. A bias is one more column."""
+        found = look_up(self.output_table, rows)
+        if self.output_bias is None:
+            return found
+        bias = functional.pad(look_up(self.output_bias, rows), (0, _BIAS_COLUMNS - 1))
+        return torch.cat([found, bias], 1)
 
     @property
     def linears(self) -> dict[str, Linear]:
@@ -125,7 +145,7 @@ class Transformer(nn.Module):
         return any(linear.up is not None for linear in self.linears.values())
 
     def matrices(self) -> list[nn.Parameter]:
-        return [weight for linear in self.linears.values() for weight in linear.parameters()]
+        return [w for linear in self.linears.values() for w in linear.parameters() if w.ndim == 2]
 
     def embed(self, ids: Tensor) -> Tensor:
         return look_up(self.embedding, ids) * self.shape.embedding_scale
@@ -161,6 +181,8 @@ class Transformer(nn.Module):
         for index, (layer, both) in enumerate(zip(self.decoder.layers, mixers, strict=True)):
             x = self._run(layer, ("decoder", index), dropout, x, *both)
         states: Tensor = self.decoder.norm(x) * self.shape.output_scale
+        if self.output_bias is not None:
+            return functional.pad(states, (0, _BIAS_COLUMNS), value=1.0)
         return states
 
     def forward(

@@ -1,6 +1,7 @@
 """Finding the direction of each of two models in which they meet, before any work."""
 
 from collections.abc import Collection, Sequence
+from itertools import islice
 
 from graftmt.errors import GraftError
 from graftmt.languages import Direction, matching_tags
@@ -29,14 +30,15 @@ def find_legs(
     sources, targets = {each.source for each in into}, {each.target for each in onward}
     starts, ends = _fitting(source, sources), _fitting(target, targets)
     outward = [each for each in onward if each.target in ends]
-    chains = [
+    every = (
         (there, out)
         for there in into
         if there.source in starts
         for meeting in [matching_tags(there.target, {each.source for each in outward})]
         for out in outward
         if out.source in meeting and out.target != there.source
-    ]
+    )
+    chains = list(islice(every, _MOST_LISTED))  # Two multilingual models have millions.
     if not chains:
         raise GraftError(
             f"The two models cannot translate {wanted or 'into another language'} through "
@@ -55,9 +57,11 @@ def _fitting(wanted: str | None, offered: Collection[str]) -> Collection[str]:
 def _ambiguity(chains: Sequence[tuple[Direction, Direction]]) -> str:
     pairs = {f"{there.source}:{onward.target}" for there, onward in chains}
     if len(pairs) > 1:
-        return f"The two models could translate {_listed(pairs)}. Choose one with --pair."
+        return (
+            f"The two models could translate {_listed(pairs)}, for example. Choose one with --pair."
+        )
     pivots = {there.target for there, _ in chains}
-    return f"The two models meet in {_listed(pivots)}. Choose one with --via."
+    return f"The two models meet in {_listed(pivots)}, for example. Choose one with --via."
 
 
 def _listed(names: Collection[str]) -> str:

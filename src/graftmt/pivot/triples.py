@@ -14,7 +14,8 @@ from graftmt.training.labelling import label
 from graftmt.training.loop import Run
 from graftmt.training.preparation import columns, counted, open_examples, tokenise_pairs
 from graftmt.training.tasks import Task
-from graftmt.vocabulary.growth import Survey, grow
+from graftmt.vocabulary.choosing import Policy, Survey
+from graftmt.vocabulary.growth import grow
 from graftmt.vocabulary.storage import load_vocabulary, save_vocabulary
 from graftmt.vocabulary.table import Vocabulary
 
@@ -63,7 +64,7 @@ def _spelling(leg: Leg, pairs: Iterable[tuple[str, ...]]) -> Vocabulary:
             surveys[language].alphabet.update(sentence)
     vocabulary = leg.model.vocabulary
     vocabulary = replace(vocabulary, routes={leg.direction: vocabulary.routes[leg.direction]})
-    return grow(vocabulary, [leg.direction], surveys, most_pieces=0)
+    return grow(vocabulary, [leg.direction], surveys, Policy())
 
 
 def _alone(leg: Leg, vocabulary: Vocabulary, seed: int) -> Leg:

@@ -19,6 +19,7 @@ from graftmt.models.model import Model
 from graftmt.progress import bar, say
 from graftmt.settings import Budget, Tuning
 from graftmt.training.batches import Batch, Examples, epochs
+from graftmt.training.laps import Laps
 from graftmt.training.learner import Learner
 from graftmt.training.objectives import Objective, Supervised
 from graftmt.training.recipe import Trainee
@@ -45,6 +46,7 @@ class Run:
     tuning: Tuning = field(default_factory=Tuning)
     watch: Watch | None = None
     began: float = field(default_factory=time.monotonic)
+    laps: Laps = field(default_factory=Laps)
 
     def shared_by(self, trainings: int) -> "Run":
         """Each of several trainings gets all the steps, and an equal share of the minutes."""
@@ -105,11 +107,15 @@ class Trainer:
             preparation_seconds=ranks.by_first(lambda: time.monotonic() - run.began)
         )
         self._steps_per_epoch = course.steps_per_epoch
+        run.laps["preparation"].append(self._standing.preparation_seconds)
+        run.laps["epoch"].append(course.steps_per_epoch)
+        run.laps["between checks"].append(course.steps_between_checks)
+        run.laps["lessons"].append(len(course.rehearsal))
 
     def train(self) -> list[Model]:
         """The models at the best check, with this run added to their histories."""
         self._resume()
-        standing, course = self._standing, self._course
+        standing, course, laps = self._standing, self._course, self._run.laps
         objective = repeat(course.objective)
         new = (
             zip(epochs(each, self._run.seed), objective, strict=False) for each in course.examples
@@ -122,13 +128,15 @@ class Trainer:
         with bar("Training", self._schedule.fraction_done(standing) or 0.0) as show:
             while not self._schedule.finished(standing):
                 batches = next(updates)
-                self._update(batches)
+                with laps.timing("update"):
+                    self._update(batches)
                 tokens += sum(batch.target_tokens for batch, _ in batches)
                 elapsed = ranks.by_first(time.monotonic) - began
                 standing.step, standing.seconds = standing.step + 1, earlier_seconds + elapsed
                 finished = self._schedule.finished(standing)
                 if finished or standing.step % between_checks == 0:
-                    self._check()
+                    with laps.timing("check"):
+                        self._check()
                 if finished or began + elapsed - saved >= SECONDS_BETWEEN_CHECKPOINTS:
                     self._save()
                     saved = ranks.by_first(time.monotonic)

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from graftmt.decoding.engine import Predictions
+from graftmt.decoding.forcing import forced_inputs
 from graftmt.network.dropout import NO_DROPOUT, Dropout
 from graftmt.network.layout import Tokens
 from graftmt.network.loss import Distributions, Labels, Target, output_loss
-from graftmt.network.transformer import Transformer, look_up
+from graftmt.network.transformer import Transformer
 from graftmt.training.batches import Batch
 from graftmt.vocabulary.table import Ids, Vocabulary
 
@@ -57,9 +58,12 @@ class Answer:
     target: Target
     weights: Tensor  # [N], of each token's loss. Zero for filler.
 
-    def loss(self, states: Tensor, table: Tensor) -> Tensor:
-        trained, frozen = look_up(table, self.trained), table.detach().index_select(0, self.frozen)
-        return output_loss(states, trained, frozen, self.target, self.weights)
+    def loss(self, states: Tensor, network: Transformer) -> Tensor:
+        with torch.no_grad():
+            frozen = network.output_rows(self.frozen)
+        return output_loss(
+            states, network.output_rows(self.trained), frozen, self.target, self.weights
+        )
 
 
 @dataclass(frozen=True)
@@ -82,7 +86,7 @@ class Exercise:
     def marked(self, states: Tensor, network: Transformer) -> Tensor:
         shares = states.split([len(answer.weights) for answer in self.answers])
         pairs = zip(self.answers, shares, strict=True)
-        return reduce(add, (answer.loss(share, network.output_table) for answer, share in pairs))
+        return reduce(add, (answer.loss(share, network) for answer, share in pairs))
 
 
 def joined(work: Sequence[Work]) -> Iterator[Work]:
@@ -154,11 +158,9 @@ class _Sheet:
         vocabulary, examples = student.vocabulary, batch.examples
         self.targets = examples.targets.select(batch.indices)
         sources = examples.sources.select(batch.indices)
-        sides = (
-            vocabulary.encoder_inputs(sources, examples.direction),
-            vocabulary.decoder_inputs(self.targets),
+        self._source, self._inputs = forced_inputs(
+            vocabulary, examples.direction, sources, self.targets, _HOST
         )
-        self._source, self._inputs = (Tokens.of(side, _HOST, roomy=True) for side in sides)
         self._weights = self.filled(np.ones(batch.target_tokens, np.float32))
 
         writable = vocabulary.routes[examples.direction].writable

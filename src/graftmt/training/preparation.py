@@ -14,6 +14,7 @@ from graftmt.training.batches import Examples
 from graftmt.training.sequences import Sequences
 from graftmt.training.tasks import Task, survey_languages
 from graftmt.training.workspace import Workspace
+from graftmt.vocabulary.choosing import Policy
 from graftmt.vocabulary.growth import grow, with_counts
 from graftmt.vocabulary.storage import load_vocabulary, save_vocabulary
 from graftmt.vocabulary.table import Vocabulary
@@ -24,18 +25,13 @@ Column = tuple[Vocabulary, str, Path]  # How some text is read, its language, an
 
 
 def prepare(
-    old: Vocabulary,
-    tasks: Sequence[Task],
-    most_pieces: int,
-    workspace: Workspace,
-    merges: int | None = None,
-    lender: Vocabulary | None = None,
+    old: Vocabulary, tasks: Sequence[Task], policy: Policy, workspace: Workspace
 ) -> tuple[Vocabulary, list[Examples]]:
     """The grown vocabulary, and each task's examples, mapped from the workspace."""
 
     def write(folder: Path) -> None:
         directions = [task.direction for task in tasks]
-        vocabulary = grow(old, directions, survey_languages(tasks), most_pieces, merges, lender)
+        vocabulary = grow(old, directions, survey_languages(tasks), policy)
         for number, task in enumerate(tasks):
             stem = folder / str(number)
             tokenise_pairs(task, task.pairs(), columns(vocabulary, task.direction, stem))

@@ -16,6 +16,7 @@ from graftmt.training.loop import Course, Run, train_one
 from graftmt.training.preparation import prepare
 from graftmt.training.recipe import Trainee
 from graftmt.training.tasks import Task
+from graftmt.vocabulary.choosing import Policy
 from graftmt.vocabulary.table import Vocabulary, blank_vocabulary
 
 
@@ -28,10 +29,8 @@ class Blueprint:
     texts: Sequence[Text] = ()  # To pre-train on.
 
     def untrained(self, tasks: Sequence[Task], run: Run) -> tuple[Model, list[Examples]]:
-        most, merges = self.preset.most_pieces, run.tuning.merges
-        vocabulary, examples = prepare(
-            blank_vocabulary(), tasks, most, run.workspace, merges, self.lender
-        )
+        policy = Policy(self.preset.most_pieces, run.tuning.merges, lender=self.lender)
+        vocabulary, examples = prepare(blank_vocabulary(), tasks, policy, run.workspace)
         network = Transformer.random(self.preset.architecture, len(vocabulary), run.seed)
         model = Model(network, vocabulary, HOME_FAMILY)
         say(f"The model has {len(vocabulary):,} pieces and {model.parameters:,} parameters.")

@@ -12,7 +12,7 @@ from typing import TypeVar
 from graftmt.corpus.sources import Corpus
 from graftmt.errors import GraftError
 from graftmt.languages import Direction
-from graftmt.vocabulary.growth import Survey
+from graftmt.vocabulary.choosing import Survey
 
 Pair = tuple[str, str]
 _Item = TypeVar("_Item")

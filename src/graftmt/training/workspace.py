@@ -69,11 +69,17 @@ class Workspace:
         return draft
 
 
+def is_free(out: Path) -> bool:
+    """Whether a finished folder can take its place."""
+    free = not out.exists() or (out.is_dir() and not any(out.iterdir()))
+    if free and (out.is_mount() or out == Path.cwd()):
+        raise GraftError(f"The folder {out} cannot be replaced. Give --out a folder inside it.")
+    return free
+
+
 def is_finished(out: Path, job: Job) -> bool:
     """Whether `out` already holds this job's model. Refuses an `out` that holds anything else."""
-    if not out.exists() or (out.is_dir() and not any(out.iterdir())):
-        if out.is_mount() or out == Path.cwd():
-            raise GraftError(f"The folder {out} cannot be replaced. Give --out a folder inside it.")
+    if is_free(out):
         return False
     if not (out / MANIFEST).is_file():
         raise GraftError(f"{out} already holds something else. Give --out a new or empty folder.")

@@ -1,69 +1,64 @@
 """Growing a vocabulary by the languages and directions of new corpora."""
 
-import math
 import string
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from graftmt.languages import Direction, matching_tags
-from graftmt.vocabulary.segmenters import WORD_START, Segmenter, learn_segmenter
+from graftmt.languages import Direction
+from graftmt.vocabulary.choosing import Policy, Survey, choose_segmenter
+from graftmt.vocabulary.segmenters import WORD_START, Segmenter
 from graftmt.vocabulary.table import Language, Route, Vocabulary
 
 # Names, numbers and addresses are copied in these, whatever the target's script.
 _ALWAYS_WRITABLE = WORD_START + string.ascii_letters + string.digits + string.punctuation
-_RESERVED_PIECES = 3  # SentencePiece's own: unknown, start and end.
-_LONGEST_SAMPLE_SENTENCE = 1000  # Characters. SentencePiece skips what passes 4,192 bytes.
-
-
-@dataclass
-class Survey:
-    """What a pass over a language's text found."""
-
-    sample: list[str] = field(default_factory=list)
-    alphabet: set[str] = field(default_factory=set)
-    characters: int = 0
 
 
 def grow(
     old: Vocabulary,
-    directions: Iterable[Direction],
+    directions: Collection[Direction],
     surveys: Mapping[str, Survey],
-    most_pieces: int,
-    merges: int | None = None,
-    lender: Vocabulary | None = None,
+    policy: Policy,
 ) -> Vocabulary:
     """A vocabulary that spells the surveyed text, and leaves old rows and other routes as they are.
 
-    Each new language gets a segmenter and a tag. They share `most_pieces` between them, or get
-    `merges` each, or the segmenter that `lender` has for them. A piece that the table already holds
-    keeps its row.
+    Each new language gets a segmenter and a tag. A piece that the table holds keeps its row.
     """
-    rows = dict(old.rows)
+    rows, routes = dict(old.rows), dict(old.routes)
     controls, segmenters, languages = set(old.controls), dict(old.segmenters), dict(old.languages)
     newcomers = [language for language in surveys if language not in languages]
+    policy = replace(policy, most_pieces=policy.most_pieces // max(len(newcomers), 1))
+    # A bilingual checkpoint names neither language, which will do only for its own target.
+    untagged = {new.target for new in directions} - {each.target for each in old.routes}
     spelling: dict[str, set[int]] = {}
     for language, survey in surveys.items():
-        if language in newcomers:
-            tag = rows.setdefault(f"<2{language}>", len(rows))
-            controls.add(tag)
-            if lender and (lent := matching_tags(language, lender.languages)):
-                segmenters[language] = lender.segmenter(lent[0])
-            else:
-                segmenters[language] = _learn(survey, most_pieces // len(newcomers), merges)
-            languages[language] = Language(segmenter=language, tag=(tag,))
-        segmenter = segmenters[languages[language].segmenter]
+        segmenter = choose_segmenter(old, language, survey, policy)
+        name = next((name for name, each in segmenters.items() if each is segmenter), language)
+        segmenters[name], before = segmenter, languages.get(language, Language(name, ()))
+        if before.segmenter != name:
+            routes |= _still_reading(routes, language, before.segmenter)
+        tag = before.tag
+        if not tag and (language in newcomers or language in untagged):
+            tag = (rows.setdefault(f"<2{language}>", len(rows)),)
+            controls.update(tag)
+        languages[language] = replace(before, segmenter=name, tag=tag)
         pieces = [*segmenter.pieces(), *_characters(segmenter, survey), *_ALWAYS_WRITABLE]
-        spelling[language] = {rows.setdefault(piece, len(rows)) for piece in pieces}
-    routes = dict(old.routes)
+        spelling[language] = {rows.setdefault(piece, len(rows)) for piece in pieces} - controls
     for direction in directions:
-        before = routes[direction].writable.tolist() if direction in routes else [old.markup.end]
-        writable = np.array(sorted({*before, *spelling[direction.target]}), np.int32)
+        had = routes[direction].writable.tolist() if direction in routes else [old.markup.end]
+        writable = np.array(sorted({*had, *spelling[direction.target]}), np.int32)
         routes[direction] = Route(readable=len(rows), writable=writable, length_ratio=1.0)
-    return Vocabulary(tuple(rows), frozenset(controls), old.markup, segmenters, languages, routes)
+    return replace(
+        old,
+        pieces=tuple(rows),
+        controls=frozenset(controls),
+        segmenters=segmenters,
+        languages=languages,
+        routes=routes,
+    )
 
 
 def with_counts(
@@ -97,13 +92,13 @@ def with_bridges(vocabulary: Vocabulary, bridges: Mapping[Direction, str]) -> Vo
     return replace(vocabulary, routes=routes)
 
 
-def _learn(survey: Survey, most_pieces: int, merges: int | None) -> Segmenter:
-    sample = [sentence[:_LONGEST_SAMPLE_SENTENCE] for sentence in survey.sample]
-    if merges:
-        return learn_segmenter(sample, len(survey.alphabet) + _RESERVED_PIECES + merges, "bpe")
-    # Each piece needs examples to be learned from, so a small corpus gets few.
-    size = min(round(3 * math.sqrt(survey.characters)), most_pieces)
-    return learn_segmenter(sample, max(size, len(survey.alphabet) + 32))
+def _still_reading(
+    routes: Mapping[Direction, Route], language: str, segmenter: str
+) -> dict[Direction, Route]:
+    """The routes out of a language, tied to the segmenter that it is giving up."""
+    own = {key: route for key, route in routes.items() if key.source == language}
+    tied = {id(each): replace(each, segmenter=each.segmenter or segmenter) for each in own.values()}
+    return {key: tied[id(route)] for key, route in own.items()}
 
 
 def _characters(segmenter: Segmenter, survey: Survey) -> list[str]:

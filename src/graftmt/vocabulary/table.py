@@ -22,6 +22,8 @@ class Markup:
     end: int
     unknown: int
     prompt: tuple[str, ...]  # Pieces before the source; "{source}" and "{target}" mean tags.
+    closing: tuple[str, ...] = ()  # The same, after the source's end mark,
+    opening: tuple[str, ...] = ()  # and after the decoder's first input.
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Route:
     readable: int  # Rows from here on are unknown to it.
     writable: Ids  # Ascending.
     length_ratio: float  # Target pieces for each source piece.
+    segmenter: str | None = None  # The source's, if the language has since taken another.
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class Vocabulary:
     segmenters: Mapping[str, Segmenter] = field(default_factory=dict)
     languages: Mapping[str, Language] = field(default_factory=dict)
     routes: Mapping[Direction, Route] = field(default_factory=dict)
+    imported: int = 0  # How many rows came with a checkpoint.
 
     def __len__(self) -> int:
         return len(self.pieces)
@@ -56,27 +60,39 @@ class Vocabulary:
     def rows(self) -> dict[str, int]:
         return {piece: row for row, piece in enumerate(self.pieces)}
 
+    @cached_property
+    def barred(self) -> list[int]:
+        """The controls that no direction writes."""
+        written = {id(route.writable): route.writable for route in self.routes.values()}.values()
+        return sorted(self.controls.difference(*(rows.tolist() for rows in written)))
+
     def segmenter(self, language: str) -> Segmenter:
         return self.segmenters[self.languages[language].segmenter]
 
-    def encode(self, texts: Sequence[str], language: str, readable: int | None = None) -> list[Ids]:
-        """Each text's rows, with no framing. Rows from `readable` on count as unknown."""
-        return self.look_up(self.segmenter(language).split(texts), readable)
+    def source_segmenter(self, direction: Direction) -> str:
+        return self.routes[direction].segmenter or self.languages[direction.source].segmenter
+
+    def encode(self, texts: Sequence[str], language: str) -> list[Ids]:
+        """Each text's rows, with no framing."""
+        return self.look_up(self.segmenter(language).split(texts))
 
     def look_up(self, sentences: Iterable[list[str]], readable: int | None = None) -> list[Ids]:
-        """The same, for sentences that are already in pieces."""
+        """The same, for sentences that are in pieces. Rows from `readable` on count as unknown."""
         limit = len(self) if readable is None else readable
         row_of = self.rows.get
         encoded = []
         for pieces in sentences:
             rows = [row_of(piece, limit) for piece in pieces]
             if rows and max(rows) >= limit:
-                rows = self._spell(pieces, limit)
+                # A checkpoint's own directions read as its own tokenizer does.
+                stock = [row if row < limit else self.markup.unknown for row in rows]
+                rows = stock if readable == self.imported else self._spell(pieces, limit)
             encoded.append(np.array(rows, np.int32))
         return encoded
 
     def encode_sources(self, texts: Sequence[str], direction: Direction) -> list[Ids]:
-        return self.encode(texts, direction.source, self.routes[direction].readable)
+        pieces = self.segmenters[self.source_segmenter(direction)].split(texts)
+        return self.look_up(pieces, self.routes[direction].readable)
 
     def spelling(self, rows: Ids) -> list[str]:
         return [self.pieces[row] for row in rows.tolist()]
@@ -85,24 +101,31 @@ class Vocabulary:
         text = "".join(self.pieces[row] for row in rows if row not in self.controls)
         return " ".join(filter(None, text.split(WORD_START)))
 
+    def frame(self, direction: Direction) -> tuple[list[int], list[int]]:
+        """The rows before a source, and those after it."""
+        closing = self._filled(self.markup.closing, direction)
+        return self._filled(self.markup.prompt, direction), [self.markup.end, *closing]
+
+    def opening(self, direction: Direction) -> list[int]:
+        """The rows that the decoder is given before it writes."""
+        return [self.markup.start, *self._filled(self.markup.opening, direction)]
+
     def encoder_inputs(self, sources: Iterable[Ids], direction: Direction) -> list[Ids]:
-        tags = {
-            "{source}": self.languages[direction.source].tag,
-            "{target}": self.languages[direction.target].tag,
-        }
-        prompt = [row for part in self.markup.prompt for row in tags.get(part) or [self.rows[part]]]
-        return _framed(sources, prompt, [self.markup.end])
+        return _framed(sources, *self.frame(direction))
 
-    def prompt_length(self, direction: Direction) -> int:
-        """How many rows come before a source's own in its encoder input."""
-        return len(self.encoder_inputs([np.empty(0, np.int32)], direction)[0]) - 1
-
-    def decoder_inputs(self, targets: Iterable[Ids]) -> list[Ids]:
-        return _framed(targets, [self.markup.start], [])
+    def decoder_inputs(self, targets: Iterable[Ids], direction: Direction) -> list[Ids]:
+        return _framed(targets, self.opening(direction), [])
 
     def labels(self, targets: Iterable[Ids]) -> Ids:
         """What the decoder should write for `decoder_inputs`, sentence after sentence."""
         return np.concatenate(_framed(targets, [], [self.markup.end]))
+
+    def _filled(self, template: Sequence[str], direction: Direction) -> list[int]:
+        source, target = (self.languages[language].tag for language in direction)
+        tags = {"{source}": source, "{target}": target}
+        return [
+            row for part in template for row in (tags[part] if part in tags else [self.rows[part]])
+        ]
 
     def _spell(self, pieces: list[str], limit: int) -> list[int]:
         """Spell unknown pieces by their characters. A run of unknown characters is one row."""

@@ -1,0 +1,1 @@
+"""Exports, which other libraries run with no code of ours."""
