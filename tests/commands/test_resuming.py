@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 from support import run, toy_corpus, use_shallow_models
@@ -14,7 +16,9 @@ def command(request, toy_model, onward_model, tmp_path, monkeypatch):
     use_shallow_models(monkeypatch)
     monkeypatch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", 0)
     monkeypatch.setattr(Recipe, "dropout_at", lambda *_: 0.2)
-    monkeypatch.setattr(tuning, "_better", lambda plain, trained, *_: trained)
+    monkeypatch.setattr(
+        tuning, "_best", lambda plain, keeping, event, *_: replace(keeping(1), history=(event,))
+    )
     models = {"train": ["--size=tiny"], "add": [toy_model], "cascade": [toy_model, onward_model]}
     return [
         request.param,

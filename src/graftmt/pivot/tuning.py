@@ -1,5 +1,6 @@
 """Training a cascade on source-target pairs, and judging the result on dev."""
 
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
 
@@ -11,7 +12,10 @@ from graftmt.evaluation.forced import accuracy_probe
 from graftmt.evaluation.report import Scores
 from graftmt.evaluation.scores import score_model
 from graftmt.models.cascade import Cascade, Leg
+from graftmt.models.model import Event, Model
+from graftmt.network.transformer import TABLES, Transformer
 from graftmt.pivot.end_to_end import Coupling, EndToEnd
+from graftmt.pivot.rehearsing import rehearsal
 from graftmt.pivot.triples import prepare_legs
 from graftmt.progress import say
 from graftmt.settings import Pivoting
@@ -20,7 +24,9 @@ from graftmt.training.loop import Course, Run, Trainer
 from graftmt.training.recipe import Trainee
 from graftmt.training.tasks import Task
 
-_HOME_RATE, _HOME_DROPOUT = 0.5, 0.2  # The rate is a factor on that of `add`.
+# For a home-trained leg: a factor on the rate of `add`, and dropout.
+_FIRST, _SECOND = (0.3, 0.2), (0.3, 0.2)
+_SHARES_KEPT = (1.0, 0.6)  # Of the change that training made.
 
 
 def tune(plain: Cascade, task: Task, coupling: Coupling | None, run: Run) -> Cascade:
@@ -29,19 +35,24 @@ def tune(plain: Cascade, task: Task, coupling: Coupling | None, run: Run) -> Cas
     Without a coupling it is joint training, in which only the second leg learns.
     """
     start, first, second = prepare_legs(plain, task, run)
-    reader = _trainee(start.second, plain.second, second)
+    trainees = [_trainee(start.second, plain.second, second, *_SECOND)]
     if coupling:
         start = replace(start, alpha=coupling.alpha)
-        writer = _trainee(start.first, plain.first, first)
-        objective = EndToEnd(start, first, writer.trained_rows, coupling)
+        trainees.insert(0, _trainee(start.first, plain.first, first, *_FIRST))
+        objective = EndToEnd(start, first, trainees[0].trained_rows, coupling)
         course = replace(_course(start, task, second), objective=objective)
-        models = Trainer([writer, reader], course, run).train()
     else:
         start = replace(start, first=plain.first)
         course = _course(start, task, second, Engine.as_trained(plain.first.model, run.device))
-        models = [plain.first.model, *Trainer([reader], course, run).train()]
-    legs = Leg(models[0], plain.first.direction), Leg(models[1], plain.second.direction)
-    return _better(plain, Cascade(*legs, start.alpha, models[1].history[-1:]), task, run)
+    lessons = rehearsal(plain.second, start.second.model.vocabulary, second, run)
+    models = Trainer(trainees, replace(course, rehearsal=lessons), run).train()
+
+    def keeping(share: float) -> Cascade:
+        *writer, reader = map(partial(_between, share), trainees, models)
+        first = replace(start.first, model=writer[0]) if writer else start.first
+        return replace(start, first=first, second=replace(start.second, model=reader))
+
+    return _best(plain, keeping, models[-1].history[-1], task, run)
 
 
 def _course(cascade: Cascade, task: Task, examples: Examples, *fixed: Engine) -> Course:
@@ -50,7 +61,7 @@ def _course(cascade: Cascade, task: Task, examples: Examples, *fixed: Engine) ->
     return Course([examples], [probe], assemble=partial(CascadeEngine, cascade, Pivoting(), *fixed))
 
 
-def _trainee(leg: Leg, before: Leg, examples: Examples) -> Trainee:
+def _trainee(leg: Leg, before: Leg, examples: Examples, rate: float, dropout: float) -> Trainee:
     """A few pairs say nothing of the pieces that they lack, so those rows stay as they are."""
     vocabulary = leg.model.vocabulary
     trainee = Trainee.of(leg.model, [examples], len(before.model.vocabulary))
@@ -58,23 +69,40 @@ def _trainee(leg: Leg, before: Leg, examples: Examples) -> Trainee:
     trainee = replace(trainee, trained_rows=trainee.trained_rows & rows)
     if leg.model.pretrained:
         return trainee
-    return replace(trainee, recipe=trainee.recipe.scaled(_HOME_RATE)).at_dropout(_HOME_DROPOUT)
+    return replace(trainee, recipe=trainee.recipe.scaled(rate)).at_dropout(dropout)
 
 
-def _better(plain: Cascade, trained: Cascade, task: Task, run: Run) -> Cascade:
+def _between(share: float, trainee: Trainee, trained: Model) -> Model:
+    """Part of the way from the start often beats both ends. New rows have no start to keep."""
+    start, weights = trainee.model.network.state_dict(), trained.network.state_dict()
+    for name, weight in weights.items():
+        old = slice(trainee.old_rows if name in TABLES else None)
+        weights[name] = weight.clone()
+        weights[name][old] = start[name][old].lerp(weight[old], share)
+    return replace(trained, network=Transformer.from_weights(trained.network.shape, weights))
+
+
+def _best(
+    plain: Cascade, keeping: Callable[[float], Cascade], event: Event, task: Task, run: Run
+) -> Cascade:
     """Each is scored as `evaluate` would score it."""
 
     def score(cascade: Cascade) -> Scores:
         translator = Translator(engine_for(cascade, run.device))
-        return score_model(translator, cascade.direction, task.dev)
+        return ranks.by_first(lambda: score_model(translator, cascade.direction, task.dev))
 
-    before, after = ranks.by_first(lambda: (score(plain), score(trained)))
-    gained = (after.bleu, after.chrf) > (before.bleu, before.chrf)
+    def merit(scores: Scores) -> tuple[float, float]:
+        return scores.bleu, scores.chrf
+
+    before, scores = score(plain), {share: score(keeping(share)) for share in _SHARES_KEPT}
+    share = max(scores, key=lambda share: merit(scores[share]))
+    gained = merit(scores[share]) > merit(before)
     if not gained:
         say("Training did not beat the plain pivot on dev, so the plain pivot is kept.")
-    dev = {
+    verdict = {
         "plain": asdict(before),
-        "trained": asdict(after),
+        "trained": asdict(scores[share]),
+        "share": share,
         "kept": "trained" if gained else "plain",
     }
-    return replace(trained if gained else plain, history=({**trained.history[-1], "verdict": dev},))
+    return replace(keeping(share) if gained else plain, history=({**event, "verdict": verdict},))

@@ -1,7 +1,7 @@
 """One update of the networks in training. All its randomness derives from the seed and the step."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from itertools import islice, starmap
 from operator import add
@@ -80,26 +80,33 @@ class Learner:
             ]
             passes = joined(list(starmap(exercise, parts)))
             loss = reduce(add, (send(each, device).loss(*takers) for each in passes))
-            return torch.autograd.grad(loss / tokens, weights)
+            return torch.autograd.grad(loss / tokens, weights, allow_unused=True)
 
         while True:
             parts = self._parts([batch for batch, _ in batches])
             try:
                 # Parts are added up in their own order, whichever worker finishes first.
                 each = side_by_side(gradients, enumerate(self._loads(parts)), self._workers)
-                for number, found in enumerate(each):
-                    rest = iter(found)
-                    for optimizer in self.optimizers:
-                        own = list(islice(rest, len(optimizer.weights)))
-                        optimizer.accumulate(own, first=number == 0)
+                reached = self._accumulate(each)
                 break
             except torch.OutOfMemoryError as error:
                 self._use_less_memory([part for _, part in parts], error)
         for optimizer, recipe in zip(self.optimizers, recipes, strict=True):
-            if not parts:
+            if optimizer not in reached:
                 optimizer.abstain()
             settling = recipe.settling(step, steps_per_epoch)
             self._gradient_norms += optimizer.step(rate_factor * settling)
+
+    def _accumulate(self, gradients: Iterable[Sequence[Tensor]]) -> set[Optimizer]:
+        """Gives the optimisers that got any. A part may leave a network out."""
+        reached: set[Optimizer] = set()
+        for found in map(iter, gradients):
+            for optimizer in self.optimizers:
+                own = list(islice(found, len(optimizer.weights)))
+                if own[0] is not None:
+                    optimizer.accumulate(own, first=optimizer not in reached)
+                    reached.add(optimizer)
+        return reached
 
     def _parts(self, batches: Sequence[Batch]) -> list[_Part]:
         """This rank's micro-batches, in equal shares for its workers."""
