@@ -79,7 +79,7 @@ class Outcome:
 
 
 def run(*arguments, stdin=b""):
-    out, err = io.StringIO(), io.StringIO()
+    out, err = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True), io.StringIO()
     with (
         mock.patch.object(sys, "argv", ["graftmt", *map(str, arguments)]),
         mock.patch.object(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(stdin)))),
@@ -88,7 +88,7 @@ def run(*arguments, stdin=b""):
         pytest.raises(SystemExit) as stopped,
     ):
         main()
-    return Outcome(stopped.value.code or 0, out.getvalue(), err.getvalue())
+    return Outcome(stopped.value.code or 0, out.buffer.getvalue().decode(), err.getvalue())
 
 
 def toy_bleu(model, direction, folder):

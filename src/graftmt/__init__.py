@@ -10,14 +10,17 @@ from graftmt.settings import Pivoting, Search
 if TYPE_CHECKING:
     from graftmt.api.evaluating import evaluate
     from graftmt.api.exporting import export
+    from graftmt.api.inspecting import inspect
     from graftmt.api.joining import cascade
     from graftmt.api.teaching import add, train
-    from graftmt.api.using import info, load, translate
+    from graftmt.api.using import fill, info, load, translate
     from graftmt.experiments.running import experiment
+    from graftmt.server.serving import serve
 
 __all__ = [
     "GraftError", "Pivoting", "Search",
-    "add", "cascade", "evaluate", "experiment", "export", "info", "load", "train", "translate",
+    "add", "cascade", "evaluate", "experiment", "export", "fill",
+    "info", "inspect", "load", "serve", "train", "translate",
 ]  # fmt: skip
 
 # PyTorch reads these as it loads. Huge pages spare a fault for every 4 kB of fresh memory. Its
@@ -33,6 +36,9 @@ _MODULES = {
     "experiment": "experiments.running",
     "export": "api.exporting",
     "info": "api.using",
+    "fill": "api.using",
+    "inspect": "api.inspecting",
+    "serve": "server.serving",
     "load": "api.using",
     "translate": "api.using",
 }

@@ -139,10 +139,7 @@ def find_direction(wanted: Direction, known: Collection[Direction]) -> Direction
         raise GraftError(f"The model does not say its directions. Name it as MODEL@{wanted}.")
     names = sorted(map(str, known))
     if len(names) > _MOST_DIRECTIONS_LISTED:
-        sides = zip(wanted, map(set, zip(*known, strict=True)), strict=True)
-        likely = [matching_tags(tag, side) or _nearest(tag, side) for tag, side in sides]
-        close = [str(each) for each in directions_between(*likely) if each in known] or names
-        nearest = _nearest(str(wanted), close)
+        nearest = get_close_matches(str(wanted), names, _MOST_DIRECTIONS_LISTED, cutoff=0)
         listing = f"The nearest of its {len(names):,} directions are {', '.join(nearest)}"
     else:
         listing = f"Its directions are {', '.join(names)}"
@@ -150,10 +147,6 @@ def find_direction(wanted: Direction, known: Collection[Direction]) -> Direction
         f"The model does not translate {wanted}. {listing}. Choose one of them, or teach it "
         f"with `graftmt add MODEL --data {wanted}=PATH --out DIR`."
     )
-
-
-def _nearest(wanted: str, offered: Collection[str]) -> list[str]:
-    return get_close_matches(wanted, sorted(offered), _MOST_DIRECTIONS_LISTED // 2, cutoff=0)
 
 
 def _standard_tag(text: str) -> str | None:

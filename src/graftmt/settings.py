@@ -21,6 +21,8 @@ Transfer = Literal["step-wise", "triangular"]
 
 WIDEST_BEAM = 64
 EWC_STRENGTH = 300.0
+HOST, PORT = "127.0.0.1", 5000
+LONGEST_LINE = 200_000  # Characters, in translating.
 LINES_AT_A_TIME = 2048  # In translating: enough to find each line batch mates of its own length.
 
 

@@ -110,9 +110,10 @@ class Material:
         if self.tutor is None:
             return make_tasks(self.data, references)
         model, direction = self.tutor.model, self.tutor.direction
-        real = {task.direction: task for task in make_tasks(self.data, references)}.get(direction)
+        if self.data:
+            make_tasks(self.data, references)  # So that their faults show first.
         # Its translation would stand beside a real one, or spoil a dev pair.
-        pairs = chain(references.get(direction, ()), usable_pairs(real.corpora if real else ()))
+        pairs = chain(references.get(direction, ()), usable_pairs(self.data.get(direction, ())))
         known = {source for source, _ in pairs}
 
         def sentences() -> Iterator[str]:

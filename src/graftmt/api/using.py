@@ -1,10 +1,13 @@
-"""The functions that use a model: `load`, `translate` and `info`."""
+"""The functions that use a model: `load`, `translate`, `fill` and `info`."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from graftmt.corpus.formats import FILLABLE, XLIFF_SUFFIXES, content_suffix
+from graftmt.corpus.lines import read_lines
+from graftmt.corpus.paths import existing_file
 from graftmt.decoding.cascade import engine_for
 from graftmt.decoding.translator import Translation, Translator
 from graftmt.errors import GraftError
@@ -13,6 +16,7 @@ from graftmt.models.cascade import Cascade
 from graftmt.models.loading import open_any, split_name
 from graftmt.models.model import Model
 from graftmt.network.devices import pick_device
+from graftmt.progress import say
 from graftmt.settings import LINES_AT_A_TIME, Pivoting, Search
 
 
@@ -35,7 +39,7 @@ def load(
 
 def translate(
     model: str | Path,
-    lines: Iterable[str],
+    lines: Iterable[str] | Path,
     pair: str | None = None,
     *,
     beam: int = Search.beam,
@@ -50,8 +54,36 @@ def translate(
     """Stream each line's best translations. `load(model).translate` is simpler for plain text."""
     search = Search(beam, n_best, length_penalty)
     translator = load(model, device=device, exact=exact, pivoting=pivoting)
+    direction = translator.direction(pair)
+    if isinstance(lines, Path):
+        lines = read_lines(lines, [direction.source])
     lines = [lines] if isinstance(lines, str) else lines
-    return translator.stream(lines, translator.direction(pair), search, lines_at_a_time, advance)
+    return translator.stream(lines, direction, search, lines_at_a_time, advance)
+
+
+def fill(
+    model: str | Path,
+    file: str | Path,
+    pair: str | None = None,
+    *,
+    beam: int = Search.beam,
+    length_penalty: float = Search.length_penalty,
+    device: str | None = None,
+    exact: bool = False,
+    pivoting: Pivoting | None = None,
+) -> bytes:
+    """A PO or XLIFF file's content, with its untranslated entries filled and marked for review."""
+    from graftmt.documents.po import fill_po
+    from graftmt.documents.xliff import fill_xliff
+
+    path, search = existing_file(str(file)), Search(beam, 1, length_penalty)
+    if (suffix := content_suffix(path)) not in FILLABLE:
+        raise GraftError(f"{path} has no entries to fill. Give one of {', '.join(FILLABLE)}.")
+    translator = load(model, device=device, exact=exact, pivoting=pivoting)
+    filler = fill_xliff if suffix in XLIFF_SUFFIXES else fill_po
+    content, count = filler(path, translator, translator.direction(pair), search)
+    say(f"Entries filled, and marked for review: {count:,}.")
+    return content
 
 
 def info(model: str | Path) -> dict[str, Any]:
@@ -59,7 +91,10 @@ def info(model: str | Path) -> dict[str, Any]:
 
     A cascade has its pivot language, and the same facts of each of its `legs`.
     """
-    opened = open_any(model)
+    return facts_of(model, open_any(model))
+
+
+def facts_of(name: str | Path, opened: Model | Cascade) -> dict[str, Any]:
     if isinstance(opened, Cascade):
         legs = opened.first, opened.second
         return {
@@ -69,7 +104,7 @@ def info(model: str | Path) -> dict[str, Any]:
             "legs": [{"direction": str(leg.direction), **_facts(leg.model)} for leg in legs],
             "history": list(opened.history),
         }
-    report = last_report(model, opened)
+    report = last_report(name, opened)
     return _facts(opened) | {"report": report and asdict(report)}
 
 

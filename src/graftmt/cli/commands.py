@@ -6,6 +6,7 @@ import sys
 import traceback
 from contextlib import nullcontext
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -36,13 +37,16 @@ from graftmt.cli.options import (
     Teacher,
     pivoting,
 )
-from graftmt.corpus.lines import read_lines
+from graftmt.corpus.formats import FILLABLE, content_suffix
+from graftmt.corpus.lines import read_blocks, read_lines
 from graftmt.errors import GraftError
 from graftmt.evaluation.report import Report
 from graftmt.progress import line_counter, say
 from graftmt.settings import (
     EWC_STRENGTH,
+    HOST,
     LINES_AT_A_TIME,
+    PORT,
     CascadeMethod,
     Format,
     MethodName,
@@ -204,7 +208,9 @@ def train(
 @app.command()
 def translate(
     model: Model,
-    file: Annotated[Path | None, Argument(help="Standard input when absent.")] = None,
+    file: Annotated[
+        Path | None, Argument(help="Text, PO or XLIFF. Standard input when absent.")
+    ] = None,
     pair: Annotated[
         str | None, Option(metavar="SRC:TGT", help="The direction, if the model has several.")
     ] = None,
@@ -225,16 +231,25 @@ def translate(
     exact: Exact = False,
     device: Device = None,
 ) -> None:
-    """Translate text, one line out for each line in."""
+    """Translate text, one line out for each line in, or fill the gaps in a PO or XLIFF file."""
     through = pivoting(pivots, pivot_beam, alpha, correction) or (
         Pivoting() if show_pivot else None
     )
+    if file and content_suffix(file) in FILLABLE:
+        if n_best or show_pivot:
+            raise GraftError(f"{file} holds one translation of each entry. Leave out that option.")
+        content = graftmt.fill(
+            model, file, pair, beam=beam, length_penalty=length_penalty, device=device, exact=exact,
+            pivoting=through,
+        )  # fmt: skip
+        sys.stdout.buffer.write(content)
+        return
     typed = file is None and sys.stdin.isatty()
     # A bar would garble translations that go to the same terminal.
     quiet = nullcontext(lambda _: None) if typed or sys.stdout.isatty() else None
     with quiet or line_counter("Translating", _count_lines(file)) as advance:
         for best in graftmt.translate(
-            model, read_lines(file or sys.stdin.buffer), pair, beam=beam,
+            model, file or read_lines(sys.stdin.buffer), pair, beam=beam,
             n_best=1 if n_best is None else n_best, length_penalty=length_penalty, device=device,
             exact=exact, pivoting=through, lines_at_a_time=1 if typed else LINES_AT_A_TIME,
             advance=advance,
@@ -275,6 +290,60 @@ def evaluate(
 
 
 @app.command()
+def inspect(
+    data: Annotated[list[str], Option(metavar=CORPUS, help="As for train.")],
+    dev: Annotated[list[str] | None, Option(metavar=CORPUS, help="Pairs to keep out.")] = None,
+    model: Annotated[str | None, Option(help="Show how add would spell the text for it.")] = None,
+    pairs: Annotated[bool, Option("--pairs", help="Print the kept pairs, as JSON Lines.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show what training would read and what it would drop, why, and where."""
+    from graftmt.cli.tables import inspection_text
+
+    inspection = graftmt.inspect(data, dev=dev or (), model=model)
+    findings, spellings = inspection.findings(), inspection.spellings
+    if pairs:
+        say(inspection_text(findings, spellings))
+        lines = (
+            json.dumps({"source": s, "target": t}, ensure_ascii=False)
+            for s, t in inspection.pairs()
+        )
+        for chunk in iter(lambda: list(islice(lines, LINES_AT_A_TIME)), []):
+            print("\n".join(chunk))
+    elif as_json:
+        facts = {"corpora": list(map(asdict, findings)), "spellings": list(map(asdict, spellings))}
+        print(json.dumps(facts, indent=2, ensure_ascii=False))
+    else:
+        print(inspection_text(findings, spellings))
+
+
+@app.command()
+def serve(
+    models: Annotated[
+        list[str], Argument(help="One model or more. The first that has a pair serves it.")
+    ],
+    host: Annotated[str, Option(help="The address to listen on.")] = HOST,
+    port: Annotated[int, Option(help="0 takes a free one.")] = PORT,
+    api_key: Annotated[
+        str | None, Option(envvar="GRAFTMT_API_KEY", help="Clients must send this key.")
+    ] = None,
+    allow_origin: Annotated[
+        list[str] | None, Option(metavar="ORIGIN", help="Let this site's pages call the server.")
+    ] = None,
+    device: Device = None,
+) -> None:
+    """Serve LibreTranslate's protocol, and a page to try the models on."""
+    graftmt.serve(
+        models,
+        host=host,
+        port=port,
+        api_key=api_key,
+        allow_origin=allow_origin or (),
+        device=device,
+    )
+
+
+@app.command()
 def info(model: Model, as_json: AsJson = False) -> None:
     """Describe a model: its directions, size and history."""
     from graftmt.cli.tables import description
@@ -310,7 +379,9 @@ def experiment(
 
 def _count_lines(file: Path | None) -> int | None:
     """The lines to translate, unless they come from a pipe, which can be read only once."""
-    return sum(1 for line in read_lines(file) if line.strip()) if file and file.is_file() else None
+    if file is None or not file.is_file():
+        return None
+    return sum(block.count(b"\n") for block in read_blocks(file)) or None
 
 
 def main() -> None:

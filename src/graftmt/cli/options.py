@@ -14,7 +14,10 @@ Model = Annotated[
 ]
 Data = Annotated[
     list[str] | None,
-    Option(metavar=CORPUS, help="A TSV or PO file, two files with a comma between, or a prefix."),
+    Option(
+        metavar=CORPUS,
+        help="A TMX, XLIFF, PO or table; two files with a comma between; or a prefix.",
+    ),
 ]
 Dev = Annotated[
     list[str] | None, Option(metavar=CORPUS, help="Dev pairs. Held out of --data when absent.")

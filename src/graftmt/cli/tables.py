@@ -4,12 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
-from graftmt.evaluation.report import DAMAGE_BLEU, Check, Report, Scores
+from graftmt.evaluation.report import DAMAGE_BLEU, Check, Report, Scores, Spelling
 from graftmt.languages import Direction, listed_directions
 from graftmt.models.history import described
 
 if TYPE_CHECKING:
     from graftmt.api.evaluating import Evaluation
+    from graftmt.api.inspecting import Findings
     from graftmt.api.joining import Verdict
     from graftmt.lifelong.forecast import Forecast
     from graftmt.runtimes.checking import Agreement
@@ -97,6 +98,23 @@ def agreement_table(agreements: Sequence["Agreement"]) -> str:
     rows = [["Direction", "Lines", "Identical", "chrF"]]
     rows += [[x.direction, str(x.sentences), str(x.identical), f"{x.chrf:.1f}"] for x in agreements]
     return f"{_aligned(rows, labels=1)}\n\nThe export's greedy output, against graftmt's own."
+
+
+def inspection_text(findings: Sequence["Findings"], spellings: Sequence[Spelling]) -> str:
+    parts = []
+    for each in findings:
+        lines = [f"{each.direction} {each.corpus}: {each.kept:,} pairs kept of {each.read:,}"]
+        for reason, count in each.dropped.items():
+            lines.append(f"  {reason}: {count:,}")
+            for example in each.examples[reason]:
+                # As Python would quote them, so that no text can steer the terminal.
+                sides = (
+                    repr(side[:50] + "…" * (len(side) > 50))
+                    for side in (example.source, example.target)
+                )
+                lines.append(f"    line {example.line}: {' -> '.join(sides)}")
+        parts.append("\n".join([*lines, *(f"  Unfit: {fault}" for fault in each.faults)]))
+    return "\n\n".join([*parts, *map(str, spellings)])
 
 
 def description(facts: Mapping[str, Any]) -> str:

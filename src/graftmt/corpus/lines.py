@@ -2,23 +2,29 @@
 
 import codecs
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
+from graftmt.corpus.code_pages import code_page
 from graftmt.errors import GraftError
 
 _BLOCK_BYTES = 1 << 16
+_LONGEST_LINE = 2_000_000
 
 
-def read_lines(source: Path | BinaryIO) -> Iterator[str]:
+def read_lines(source: Path | BinaryIO, languages: Iterable[str] = ()) -> Iterator[str]:
     """Stream the lines of a file, compressed or not, or of a stream, without their ends.
 
     Only LF and CRLF end a line: any other break would shift one side of a corpus against the other.
+    A file that is not in Unicode is taken to be in the Windows code page of its `languages`.
     """
-    return decode_lines(read_blocks(source), _name(source))
+    legacy = isinstance(source, Path) and _is_legacy(source)
+    return decode_lines(
+        read_blocks(source), _name(source), code_page(languages) if legacy else None
+    )
 
 
 def read_blocks(source: Path | BinaryIO) -> Iterator[bytes]:
@@ -71,15 +77,20 @@ def decode_lines(blocks: Iterator[bytes], name: str, encoding: str | None = None
             )
         *lines, unfinished = (unfinished + text).split("\n")
         count += len(lines)
+        if len(unfinished) > _LONGEST_LINE:
+            raise GraftError(
+                f"{name}, line {count + 1}: over {_LONGEST_LINE:,} characters with no line break. "
+                "Put each sentence or paragraph on a line of its own."
+            )
         for finished in lines:
             yield finished.removesuffix("\r")
     if unfinished:
         yield unfinished
 
 
-def read_records(path: Path) -> Iterator[str]:
+def read_records(path: Path, languages: Iterable[str] = ()) -> Iterator[str]:
     """The lines of a corpus file, which unlike text to translate cannot be one CR-joined line."""
-    lines = read_lines(path)
+    lines = read_lines(path, languages)
     first, second = next(lines, None), next(lines, None)
     if first is not None and second is None and first.count("\r") > 1:
         raise GraftError(
@@ -88,6 +99,16 @@ def read_records(path: Path) -> Iterator[str]:
         )
     yield from (line for line in (first, second) if line is not None)
     yield from lines
+
+
+def _is_legacy(path: Path) -> bool:
+    """Whether most of its first accented letters are not UTF-8. A stray byte is only a fault."""
+    if not path.is_file():  # A pipe can be read only once.
+        return False
+    block = next((each for each in read_blocks(path) if not each.isascii() or b"\0" in each), b"")
+    text = codecs.getincrementaldecoder("utf-8")("replace").decode(block)
+    accented = len(text) - len(text.encode("ascii", "ignore"))
+    return json.detect_encoding(block) == "utf-8" and 2 * text.count("\ufffd") > accented
 
 
 def _name(source: Path | BinaryIO) -> str:

@@ -3,54 +3,74 @@
 import codecs
 import json
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from graftmt.corpus.folding import fold_spaces
 from graftmt.corpus.lines import decode_lines, read_blocks
+from graftmt.corpus.records import FUZZY, OBSOLETE, UNTRANSLATED, Record
 from graftmt.errors import GraftError
 from graftmt.languages import Direction, matching_tags, named_language
+
+if TYPE_CHECKING:
+    from polib import POFile
 
 _SUBTAGS_BY_MODIFIER = {"latin": "-Latn", "cyrillic": "-Cyrl"}
 
 
-def read_po(path: Path, direction: Direction) -> Iterator[tuple[str, str]]:
-    """The finished translations of a catalog, singular and plural."""
-    import polib
+@dataclass(frozen=True)
+class Catalog:
+    path: Path
+    data: bytes
+    encoding: str  # One that leaves a BOM in the text, so that it is written back.
+    entries: "POFile"
 
-    text = _catalog_text(path)
-    try:
-        catalog = polib.pofile(text)
-    except (OSError, ValueError) as error:
-        raise GraftError(
-            f"{path} is not a valid PO file: {error}. Correct it; `msgfmt --check` says more."
-        ) from error
-    backwards = _runs_backwards(catalog.metadata.get("Language", ""), direction, path)
-    for entry in catalog:
-        if entry.obsolete or entry.fuzzy or not entry.msgid:
-            continue
-        forms = entry.msgstr_plural or {0: entry.msgstr}
-        for form, original in enumerate((entry.msgid, entry.msgid_plural)):
-            if original and (translation := forms.get(form)):
-                yield (translation, original) if backwards else (original, translation)
+    @classmethod
+    def read(cls, path: Path) -> "Catalog":
+        import polib
 
-
-def _catalog_text(path: Path) -> str:
-    import polib
-
-    data = b"".join(read_blocks(path))
-    # A BOM outranks the header: editors add one without touching the header's charset.
-    charset = polib.detect_encoding(data) if json.detect_encoding(data) == "utf-8" else None
-    if charset and codecs.lookup(charset).name != "utf-8" and _is_accented_utf8(data):
-        raise GraftError(
-            f"{path} is in UTF-8, but its header says {charset}, which would garble it. "
-            "Change the header to charset=UTF-8."
+        data = b"".join(read_blocks(path))
+        # A BOM outranks the header: editors add one without touching the header's charset.
+        marked = json.detect_encoding(data)
+        charset = polib.detect_encoding(data) if marked == "utf-8" else None
+        if charset and codecs.lookup(charset).name != "utf-8" and _is_accented_utf8(data):
+            raise GraftError(
+                f"{path} is in UTF-8, but its header says {charset}, which would garble it. "
+                "Change the header to charset=UTF-8."
+            )
+        text = "\n".join(map(_line_for_polib, decode_lines(iter([data]), str(path), charset)))
+        try:
+            entries = polib.pofile(text + "\n")  # Without a line end, it might be taken for a path.
+        except (OSError, ValueError) as error:
+            raise GraftError(
+                f"{path} is not a valid PO file: {error}. Correct it; `msgfmt --check` says more."
+            ) from error
+        order = "be" if data.startswith(codecs.BOM_UTF16_BE) else "le"
+        encoding = charset or {"utf-8-sig": "utf-8", "utf-16": f"utf-16-{order}"}.get(
+            marked, marked
         )
-    return "\n".join(map(_line_for_polib, decode_lines(iter([data]), str(path), charset)))
+        return cls(path, data, encoding, entries)
+
+    def runs_backwards(self, direction: Direction) -> bool:
+        return _runs_backwards(self.entries.metadata.get("Language", ""), direction, self.path)
+
+
+def read_po(path: Path, direction: Direction) -> Iterator[Record]:
+    """A plural entry gives its singular, and its plural with the first plural form."""
+    catalog = Catalog.read(path)
+    backwards = catalog.runs_backwards(direction)
+    for entry in catalog.entries:
+        forms, line = entry.msgstr_plural or {0: entry.msgstr}, entry.linenum or 1
+        fault = OBSOLETE if entry.obsolete else FUZZY if entry.fuzzy else None
+        for form, original in enumerate((entry.msgid, entry.msgid_plural)):
+            if original and form in forms:
+                sides = (forms[form], original) if backwards else (original, forms[form])
+                yield line, *sides, fault if forms[form] or entry.obsolete else UNTRANSLATED
 
 
 def _line_for_polib(line: str) -> str:
     """polib ends a line at U+2028, even in a message, and rejects `#comments` with no space."""
-    line = fold_spaces(line)
+    line = " ".join(line.splitlines()).strip()
     if line.startswith("#,"):
         return f"#, {line[2:]}"
     return "" if line.startswith("#") and not line.startswith("#~ ") else line

@@ -10,6 +10,7 @@ from graftmt.corpus.folding import fold
 from graftmt.corpus.formats import READERS, content_suffix
 from graftmt.corpus.lines import read_records
 from graftmt.corpus.paths import corpus_paths, existing_file
+from graftmt.corpus.records import Record
 from graftmt.errors import GraftError
 from graftmt.languages import Direction, language_tag
 
@@ -32,23 +33,33 @@ class Corpus:
     def turned(self) -> "Corpus":
         return replace(self, backward=not self.backward)
 
-    def pairs(self) -> Iterator[tuple[str, str]]:
-        """Stream every (source, target) in order, folded, empty sides included.
+    def __str__(self) -> str:
+        return " and ".join(map(str, self.paths))
+
+    def records(self) -> Iterator[Record]:
+        """Stream every entry in order, folded.
 
         Some faults show only at the end, so go through a corpus once before any long work.
         """
         if len(self.paths) == 2:
-            records = read_aligned(*self.paths)
+            records = read_aligned(self.paths[0], self.paths[1], self.direction)
         else:
             records = READERS[content_suffix(self.paths[0])](self.paths[0], self.direction)
+        for line, source, target, fault in records:
+            if self.backward:
+                source, target = target, source
+            yield line, fold(source), fold(target), fault
+
+    def pairs(self) -> Iterator[tuple[str, str]]:
+        """Stream every finished (source, target), empty sides included."""
         usable = False
-        for source, target in records:
-            pair = fold(source), fold(target)
-            usable = usable or all(pair)
-            yield pair[::-1] if self.backward else pair
+        for _, source, target, fault in self.records():
+            if fault is None:
+                usable = usable or bool(source and target)
+                yield source, target
         if not usable:
             raise GraftError(
-                f"No pair has text on both sides in {' and '.join(map(str, self.paths))}. "
+                f"No pair has text on both sides in {self}. "
                 f"Give a corpus that holds finished {self.direction} translations."
             )
 
@@ -68,7 +79,7 @@ class Text:
 
     def sentences(self) -> Iterator[str]:
         """Stream the lines that are not empty, folded."""
-        sentences = filter(None, map(fold, read_records(self.path)))
+        sentences = filter(None, map(fold, read_records(self.path, [self.language])))
         first = next(sentences, None)
         if first is None:
             raise GraftError(f"{self.path} holds no text. Give a file with one sentence to a line.")

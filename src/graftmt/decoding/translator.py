@@ -1,20 +1,28 @@
 """Text in, text out."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import chain, islice
+from statistics import fmean
 from typing import overload
 
-from graftmt.corpus.folding import fold
 from graftmt.decoding.cascade import AnyEngine, CascadeEngine
 from graftmt.decoding.long_lines import split_if_long
+from graftmt.decoding.placeholders import Masked, is_faithful, without_placeholders
 from graftmt.decoding.search import Hypothesis
+from graftmt.decoding.sentences import Sentence, Splitter
 from graftmt.errors import GraftError
 from graftmt.languages import Direction, find_direction, listed_directions
 from graftmt.progress import say
-from graftmt.settings import LINES_AT_A_TIME, Search
+from graftmt.settings import LINES_AT_A_TIME, LONGEST_LINE, Search
 
 _MOST_NAMED = 20  # Lines in a message.
+_LOOP = re.compile(r"(.{1,60}?)\1{3,}")
+_WITHOUT_SPACES = {"zh", "yue", "ja"}  # Between sentences.
+
+_Searcher = Callable[[Sequence[str]], list[list["Translation"]]]
 
 
 @dataclass(frozen=True)
@@ -22,6 +30,7 @@ class Translation:
     text: str
     score: float  # Log-probability over length to the power of the length penalty.
     cut: bool = False  # It reached its length limit before it ended.
+    guessed: bool = False  # The model lost a placeholder, which was put back by its position.
     pivot: str | None = None  # The text that a cascade went through.
 
 
@@ -30,6 +39,7 @@ class Translator:
 
     def __init__(self, engine: AnyEngine) -> None:
         self._engine = engine
+        self._splitter = cache(partial(Splitter, engine.reader))
 
     @property
     def directions(self) -> list[Direction]:
@@ -95,26 +105,102 @@ class Translator:
         direction: Direction,
         search: Search,
         advance: Callable[[int], None],
-    ) -> Iterator[list[Translation]]:
-        vocabulary = self._engine.reader
-        encoded = vocabulary.encode_sources([fold(line) for line in lines.values()], direction)
-        parts = [split_if_long(ids, vocabulary) for ids in encoded]
-        found = iter(self._engine.search(list(chain(*parts)), direction, search, advance))
-        results, blank = {}, Translation("", 0.0, pivot=self.via and "")
-        for number, own in zip(lines, parts, strict=True):
-            ranks = zip(*islice(found, len(own)), strict=False)
-            best = [self._joined(hypotheses) for hypotheses in ranks] or [blank]
-            if len(own) > 1:
-                say(f"Line {number} is too long, and was translated in {len(own)} parts.")
-            results[number] = best
-        if cut := [str(number) for number, best in results.items() if best[0].cut]:
-            more = f" and {len(cut) - _MOST_NAMED:,} more" * (len(cut) > _MOST_NAMED)
-            named = ", ".join(cut[:_MOST_NAMED])
-            say(f"Cut at the length limit: the {direction} translation of line {named}{more}.")
-        yield from results.values()
+    ) -> list[list[Translation]]:
+        if long := [number for number, line in lines.items() if len(line) > LONGEST_LINE]:
+            raise GraftError(
+                f"Line {long[0]:,} has over {LONGEST_LINE:,} characters. Break it into paragraphs."
+            )
+        split = list(map(self._splitter(direction).sentences, lines.values()))
+        sentences, left = list(chain(*split)), len(lines)
 
-    def _joined(self, parts: Sequence[Hypothesis]) -> Translation:
-        text = self._engine.writer.decode(row for part in parts for row in part.ids.tolist())
-        score = sum(part.score for part in parts) / len(parts)
-        pivot = self.via and " ".join(part.pivot for part in parts if part.pivot)
-        return Translation(text, score, any(part.cut for part in parts), pivot)
+        def progress(done: int) -> None:
+            nonlocal left
+            done = min(done * len(lines) // len(sentences), left)
+            left -= done
+            advance(done)
+
+        found = iter(_carefully(sentences, partial(self._search, direction, search, progress)))
+        advance(left)
+        gap = "" if direction.target.partition("-")[0] in _WITHOUT_SPACES else " "
+        results = {
+            number: self._line(line, own, list(islice(found, len(own))), gap)
+            for (number, line), own in zip(lines.items(), split, strict=True)
+        }
+        for flag, what in ("cut", "Cut at the length limit"), ("guessed", "Check the placeholders"):
+            if numbers := [str(n) for n, best in results.items() if getattr(best[0], flag)]:
+                more = f" and {len(numbers) - _MOST_NAMED:,} more" * (len(numbers) > _MOST_NAMED)
+                named = ", ".join(numbers[:_MOST_NAMED])
+                say(f"{what}: the {direction} translation of line {named}{more}.")
+        return list(results.values())
+
+    def _search(
+        self,
+        direction: Direction,
+        search: Search,
+        advance: Callable[[int], None],
+        texts: Sequence[str],
+    ) -> list[list[Translation]]:
+        reader = self._engine.reader
+        parts = [split_if_long(ids, reader) for ids in reader.encode_sources(texts, direction)]
+        found = iter(self._engine.search(list(chain(*parts)), direction, search, advance))
+        ranks = (zip(*islice(found, len(own)), strict=False) for own in parts)
+        return [
+            [self._written(text, hypotheses) for hypotheses in each] or [Translation("", 0.0)]
+            for text, each in zip(texts, ranks, strict=True)
+        ]
+
+    def _written(self, source: str, parts: Sequence[Hypothesis]) -> Translation:
+        texts = []
+        for part in parts:
+            text = self._engine.writer.decode(part.ids.tolist())
+            texts.append(_LOOP.sub(r"\1", text) if part.cut and not _LOOP.search(source) else text)
+        text, pivot = (
+            " ".join(filter(None, texts)),
+            " ".join(filter(None, (p.pivot for p in parts))),
+        )
+        score = fmean(part.score for part in parts)
+        return Translation(text, score, any(part.cut for part in parts), pivot=pivot)
+
+    def _line(
+        self, line: str, sentences: Sequence[Sentence], found: Sequence[list[Translation]], gap: str
+    ) -> list[Translation]:
+        """Its sentences' translations, rank by rank, inside the line's own indentation."""
+        if not sentences:
+            return [Translation("", 0.0, pivot=self.via and "")]
+        indent = line[: len(line) - len(line.lstrip(" \t"))]
+        results = []
+        for rank in range(max(map(len, found))):
+            parts = [best[min(rank, len(best) - 1)] for best in found]
+            pairs = zip(sentences, parts, strict=True)
+            text = gap.join(f"{s.before}{part.text}{s.after}".strip(" ") for s, part in pairs)
+            results.append(
+                Translation(
+                    indent + text,
+                    fmean(part.score for part in parts),
+                    any(part.cut for part in parts),
+                    any(part.guessed for part in parts),
+                    self.via and " ".join(part.pivot for part in parts if part.pivot),
+                )
+            )
+        return results
+
+
+def _carefully(sentences: Sequence[Sentence], search: _Searcher) -> list[list[Translation]]:
+    """A model that knows placeholders does best to see them. If it loses one, it gets stand-ins."""
+    results: list[list[Translation]] = [[] for _ in sentences]
+    plain = [index for index, each in enumerate(sentences) if each.spellable]
+    for index, best in zip(plain, search([sentences[index].text for index in plain]), strict=True):
+        if sentences[index].kept:
+            results[index] = [
+                each for each in best if is_faithful(sentences[index].text, each.text)
+            ]
+        else:
+            results[index] = [replace(each, text=without_placeholders(each.text)) for each in best]
+    masked = {i: Masked(s.text, s.kept) for i, s in enumerate(sentences) if not results[i]}
+    found = search([each.text for each in masked.values()]) if masked else []
+    for (index, mask), best in zip(masked.items(), found, strict=True):
+        for each in best:
+            text, sure = mask.restored(each.text)
+            pivot = each.pivot and mask.restored(each.pivot)[0]
+            results[index].append(replace(each, text=text, guessed=not sure, pivot=pivot))
+    return results

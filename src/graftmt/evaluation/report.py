@@ -1,8 +1,10 @@
 """Scores, and the retention report of what `add` did to each direction, as plain data."""
 
 import json
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,6 +13,7 @@ DAMAGE_BLEU = 2.0
 Status = Literal["new", "adapted", "frozen", "kept", "damaged", "unchecked"]
 
 _LEAST_CONFIDENCE = 40.0  # A tiny model has 63 to 74 in its domain, and 21 to 31 outside it.
+_MOST_NAMED = 5  # Characters.
 _FILE = "report.json"
 
 
@@ -75,6 +78,22 @@ class Spelling:
     pieces: str  # "kept", "extended" by characters, or "learned".
     pieces_per_word: Sequence[float]
     unknown: Sequence[Mapping[str, int]]  # The characters that do not survive, with their counts.
+
+    def __str__(self) -> str:
+        (before, after), (lost, still) = self.pieces_per_word, self.unknown
+        how = {
+            "learned": "new pieces",
+            "extended": "the model's pieces, and the missing characters",
+            "kept": "the model's pieces",
+        }[self.pieces]
+        named = (
+            f"U+{ord(character):04X} {unicodedata.name(character, '?')} ({count:,})"
+            for character, count in islice(lost.items(), _MOST_NAMED)
+        )
+        return (
+            f"{self.language} is spelt with {how}. Pieces to a word: {before:.2f} -> {after:.2f}. "
+            f"Characters unknown or changed: {len(lost):,} -> {len(still):,}."
+        ) + f" The commonest were {', '.join(named)}." * bool(lost)
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,12 @@
 """What is worked out from stored translations: significance, and lines in the wrong language."""
 
 from collections.abc import Iterable, Sequence
-from functools import cache
 from typing import Any
 
 from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.significance import PairedTest
+
+from graftmt.corpus.identification import identifiable, share_in
 
 
 def p_values(
@@ -27,29 +28,14 @@ def p_values(
 
 
 class LanguageCheck:
-    """py3langid, choosing only among some languages, which makes it far surer of short lines."""
+    """It chooses only among the given languages."""
 
     def __init__(self, languages: Iterable[str]) -> None:
-        self._identifier = _identifier()
-        self._identifier.set_languages(None)
-        self._known = sorted({_code(tag) for tag in languages} & set(self._identifier.nb_classes))
+        self._known = set(filter(None, map(identifiable, languages)))
 
     def wrong(self, lines: Sequence[str], language: str) -> float | None:
         """The percentage of lines that are blank or in another language, if it can tell."""
-        code = _code(language)
+        code = identifiable(language)
         if code not in self._known or len(self._known) < 2:
             return None
-        self._identifier.set_languages(self._known)
-        right = sum(bool(line) and self._identifier.classify(line)[0] == code for line in lines)
-        return 100 * (1 - right / len(lines))
-
-
-@cache
-def _identifier() -> Any:
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
-
-    return LanguageIdentifier.from_model_file(MODEL_FILE)
-
-
-def _code(tag: str) -> str:
-    return tag.partition("-")[0]
+        return 100 * (1 - share_in(lines, code, self._known))

@@ -58,12 +58,8 @@ def experiment(
 
 
 def _check_extra(plans: Sequence[Plan]) -> None:
-    needed = ["py3langid", *["matplotlib"] * any(plan.recipe.curves for plan in plans)]
-    if absent := [name for name in needed if find_spec(name) is None]:
-        raise GraftError(
-            f"The tables need {' and '.join(absent)}. "
-            "Install the extra: pip install 'graftmt[experiments]'."
-        )
+    if any(plan.recipe.curves for plan in plans) and find_spec("matplotlib") is None:
+        raise GraftError("Curves need matplotlib. Install it: pip install 'graftmt[experiments]'.")
 
 
 def _prepare(jobs: Sequence[Job], store: Store) -> None:

@@ -15,7 +15,7 @@ from graftmt.lifelong.methods import METHODS
 from graftmt.lifelong.rehearsal import Rehearsal
 from graftmt.lifelong.request import Request
 from graftmt.lifelong.retention import Baseline, References, baselines, retention_report
-from graftmt.lifelong.spelling import described, spellings
+from graftmt.lifelong.spelling import spellings
 from graftmt.lifelong.teacher import Teacher
 from graftmt.lifelong.texts import gather_material
 from graftmt.models.model import Model
@@ -31,7 +31,7 @@ from graftmt.vocabulary.choosing import Policy
 from graftmt.vocabulary.growth import with_bridges
 from graftmt.vocabulary.table import Vocabulary
 
-_MOST_NEW_PIECES = 30_000
+MOST_NEW_PIECES = 30_000
 _SENTENCES_CHECKED_IN_TRAINING = 600  # Over all old directions and texts.
 
 
@@ -50,7 +50,7 @@ class Graft:
         request = self.request
         spelt = tuple(spellings(request.base.vocabulary, rehearsal.vocabulary, request.tasks))
         for spelling in spelt:
-            say(described(spelling))
+            say(str(spelling))
         student, old = self._teach(rehearsal, references)
         if self._for_reverse:
             say("Bringing the reverse model up to date.")
@@ -74,7 +74,7 @@ class Graft:
 
     def _rehearsal(self, run: Run) -> Rehearsal:
         base, tasks = self.request.base, self.request.tasks
-        policy = Policy(_MOST_NEW_PIECES, run.tuning.merges, run.tuning.pieces)
+        policy = Policy(MOST_NEW_PIECES, run.tuning.merges, run.tuning.pieces)
         vocabulary, examples = prepare(base.vocabulary, tasks, policy, run.workspace)
         say(f"The vocabulary grows from {len(base.vocabulary):,} to {len(vocabulary):,} pieces.")
         bridged = bridges(base.directions, self.request.taught) if self.method == "distill" else {}

@@ -1,6 +1,5 @@
 """How well a model spelt the new corpora's languages before it grew, and how well it does now."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -12,7 +11,6 @@ from graftmt.vocabulary.segmenters import Segmenter
 from graftmt.vocabulary.table import Vocabulary
 
 _SENTENCES = 5_000
-_MOST_NAMED = 5
 
 
 def spellings(old: Vocabulary, new: Vocabulary, tasks: Sequence[Task]) -> Iterator[Spelling]:
@@ -31,23 +29,6 @@ def spellings(old: Vocabulary, new: Vocabulary, tasks: Sequence[Task]) -> Iterat
         learned = not set(now.pieces()) >= set(earlier.pieces())
         pieces = "learned" if learned else "extended" if lost else "kept"
         yield Spelling(language, pieces, (before, after), (lost, still))
-
-
-def described(spelling: Spelling) -> str:
-    (before, after), (lost, still) = spelling.pieces_per_word, spelling.unknown
-    how = {
-        "learned": "learned new pieces",
-        "extended": "kept the model's pieces, and added the missing characters",
-        "kept": "kept the model's pieces",
-    }[spelling.pieces]
-    named = (
-        f"U+{ord(character):04X} {unicodedata.name(character, '?')} ({count:,})"
-        for character, count in islice(lost.items(), _MOST_NAMED)
-    )
-    return (
-        f"{spelling.language}: {how}. Pieces to a word: {before:.2f} -> {after:.2f}. "
-        f"Characters unknown or changed: {len(lost):,} -> {len(still):,}."
-    ) + f" The commonest were {', '.join(named)}." * bool(lost)
 
 
 def _lost(vocabulary: Vocabulary, segmenter: Segmenter, characters: Counter[str]) -> dict[str, int]:

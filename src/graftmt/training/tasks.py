@@ -9,9 +9,11 @@ from itertools import chain
 from operator import itemgetter
 from typing import TypeVar
 
+from graftmt.corpus.cleaning import Cleaned, clean
 from graftmt.corpus.sources import Corpus
 from graftmt.errors import GraftError
 from graftmt.languages import Direction
+from graftmt.progress import say
 from graftmt.vocabulary.choosing import Survey
 
 Pair = tuple[str, str]
@@ -25,7 +27,7 @@ _SAMPLE_SENTENCES = 200_000  # For learning a language's pieces.
 @dataclass(frozen=True)
 class Task:
     direction: Direction
-    corpora: Sequence[Corpus]
+    corpora: Sequence[Cleaned]
     dev: Sequence[Pair]
     held_out: frozenset[str]  # Sentences of `dev`, where it was taken from the corpora.
 
@@ -40,14 +42,16 @@ class Task:
         return Task(self.direction.turned(), corpora, dev, self.held_out)
 
 
-def usable_pairs(corpora: Iterable[Corpus]) -> Iterator[Pair]:
+def usable_pairs(corpora: Iterable[Corpus | Cleaned]) -> Iterator[Pair]:
     return filter(all, chain.from_iterable(corpus.pairs() for corpus in corpora))
 
 
 def make_tasks(
-    data: Mapping[Direction, Sequence[Corpus]], dev: Mapping[Direction, Sequence[Pair]]
+    given: Mapping[Direction, Sequence[Corpus]], dev: Mapping[Direction, Sequence[Pair]]
 ) -> list[Task]:
-    """Read every corpus through, so that its faults show now, and hold out what `dev` lacks."""
+    """Clean every corpus, so that its faults show now, and hold out what `dev` lacks."""
+    known = {side for pairs in dev.values() for pair in pairs for side in pair}
+    data = {direction: _cleaned(direction, corpora, known) for direction, corpora in given.items()}
     held = {direction: _hold_out(direction, corpora) for direction, corpora in data.items()}
     # A sentence held out of one direction is kept from the others too, where it would leak.
     sentences = frozenset(
@@ -100,7 +104,23 @@ def hashed_sample(
     return [lowest[key] for key in sorted(lowest)[: min(len(lowest) // one_in, most)]]
 
 
-def _hold_out(direction: Direction, corpora: Sequence[Corpus]) -> list[Pair]:
+def _cleaned(direction: Direction, corpora: Sequence[Corpus], dev: set[str]) -> list[Cleaned]:
+    cleaned = clean(direction, corpora, dev)
+    for each in cleaned:
+        if each.faults:
+            raise GraftError(each.faults[0])
+        dropped = ", ".join(f"{reason} {count:,}" for reason, count in each.dropped.items())
+        if each.verdicts.all() and "duplicate" not in each.dropped:
+            raise GraftError(
+                f"No pair of {each.corpus} is fit to train on ({dropped or 'it has none'}). Give a "
+                f"corpus of finished {direction} translations, apart from those of --dev."
+            )
+        if dropped:
+            say(f"Left out of {each.corpus}: {dropped}. `graftmt inspect` shows where.")
+    return cleaned
+
+
+def _hold_out(direction: Direction, corpora: Sequence[Cleaned]) -> list[Pair]:
     pairs = hashed_sample(usable_pairs(corpora), itemgetter(0), _HELD_OUT_ONE_IN, _MOST_HELD_OUT)
     if not pairs:
         raise GraftError(

@@ -1,0 +1,1 @@
+"""Whole files and pages, of which only the text is translated."""

@@ -1,0 +1,1 @@
+"""The HTTP server: LibreTranslate's protocol, and a page."""
