@@ -8,6 +8,8 @@ import argparse
 from pathlib import Path
 
 import adding
+import files
+import large
 import overheads
 import training
 import translation
@@ -22,6 +24,11 @@ SUITES = {
     "distill": adding.distillation_cost,
     "start-up": overheads.start_up,
     "scale": overheads.scale,
+    "reading": files.reading,
+    "placeholders": files.placeholders,
+    "serving": files.serving,
+    "nllb": large.nllb,
+    "cascade-memory": large.cascade_memory,
 }
 
 

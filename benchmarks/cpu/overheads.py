@@ -29,7 +29,7 @@ def scale(bench: Bench) -> None:
     """One run of each size: preparation and two updates, with the tiny model."""
 
     def row(copies: int) -> str:
-        folder = bench.made(f"copies-{copies}", partial(_write_copies, bench, copies))
+        folder = bench.made(f"copies-{copies}", partial(write_copies, bench, copies))
         job = {"data": f"{PAIR}={folder}/corpus.tsv", "size": "tiny", "steps": 2}
         result = bench.run("graftmt", "call", function="train", **job)
         pairs = copies * len(bench.pairs(PAIR, TRAIN))
@@ -38,7 +38,7 @@ def scale(bench: Bench) -> None:
     table("Pairs | Seconds | Peak GB", map(row, (1, 10, 100)))
 
 
-def _write_copies(bench: Bench, copies: int, folder: Path) -> None:
+def write_copies(bench: Bench, copies: int, folder: Path) -> None:
     """Each copy of a caption has a word moved and a number added, so that none repeats."""
     draws, pairs = random.Random(0), bench.pairs(PAIR, TRAIN)
 

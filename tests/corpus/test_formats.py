@@ -114,7 +114,8 @@ def test_xliff_1(write):
 def test_xliff_2(write):
     path = write(
         "a.xliff",
-        """<xliff xmlns="urn:oasis:names:tc:xliff:document:2.0" srcLang="en" trgLang="cs"><file><unit>
+        """<xliff xmlns="urn:oasis:names:tc:xliff:document:2.0" srcLang="en" trgLang="cs">
+<file><unit>
 <originalData><data id="d">[b]</data></originalData>
 <segment><source><pc dataRefStart="d">One</pc><ph/>.</source><target>Raz.</target></segment>
 <ignorable><source> </source></ignorable>
@@ -150,6 +151,38 @@ def test_xliff_2(write):
 )
 def test_csv_as_people_save_it(write, content, encoding):
     assert pairs(write("a.csv", content.encode(encoding))) == PAIRS
+
+
+@pytest.mark.parametrize(
+    ("top", "direction"),
+    [
+        ("Glossary\tMay 2024\nGerman\tEnglish", "en:de"),
+        ("Target (German)\tSource (English)", "en:de"),
+        ("Upper Sorbian\tEnglish", "en:hsb"),
+        ("English (UK)\tEnglish (US)", "en-US:en-GB"),
+        ("Chinese (Traditional)\tChinese (Simplified)", "zh:zh-Hant"),
+    ],
+)
+def test_headers_as_people_write_them(write, top, direction):
+    assert pairs(write("a.txt", f'{top}\nb\t"a ""1"""\n'), direction) == [('a "1"', "b")]
+
+
+@pytest.mark.parametrize(
+    ("rule", "expected"),
+    [
+        ("nplurals=1; plural=0;", [("many", "0")]),
+        ("nplurals=4; plural=n<3 ? n : 3;", [("one", "1"), ("many", "3")]),
+    ],
+)
+def test_plural_forms_follow_the_catalogs_rule(write, rule, expected):
+    forms = "".join(f'msgstr[{n}] "{n}"\n' for n in range(int(rule[9])))
+    header = f'msgid ""\nmsgstr "Plural-Forms: {rule}\\n"\n\n'
+    assert pairs(write("a.po", f'{header}msgid "one"\nmsgid_plural "many"\n{forms}')) == expected
+
+
+def test_words_control_characters_do_not_spoil_a_memory(write):
+    content = tmx({"en": "e&#x1E;mail&#xB;box", "cs": "x"}).encode("utf-16")
+    assert pairs(write("a.tmx", content)) == [("e-mail box", "x")]
 
 
 def test_an_open_quotation_mark_swallows_no_rows(write):

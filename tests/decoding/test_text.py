@@ -52,6 +52,12 @@ def test_a_line_past_the_limit_is_refused():
         ("Click <a href='x'>here</a> now (%s)", "CLICK <a href='x'>HERE</a> NOW (%s)"),
         ("Ask Dvořák 😀 about 41 {things}", "ASK Dvořák 😀 ABOUT 41 {things}"),
         ("It’s 50% done, 100% sure", "IT'S 50% DONE, 100% SURE"),
+        ("use %.*s of %dpx at %H:%M, $name", "USE %.*s OF %dPX AT %H:%M, $name"),
+        (
+            "一 help@a.example一二 or www.a.example一二 too",
+            "一 help@a.example一二 OR www.a.example一二 TOO",
+        ),
+        ("if a<b and c>d", "IF A<B AND C>D"),
         ("<b>{0}</b>: %s", "<b>{0}</b>: %s"),
     ],
 )
@@ -95,6 +101,11 @@ def test_whatever_a_model_writes_each_placeholder_comes_back_once(seed):
         assert Counter(placeholders(found)) == Counter(placeholders(line)), (line, found)
         assert is_faithful(line, found)
         assert all(found.count(each) == line.count(each) for each in KEPT[-2:])
+
+
+@pytest.mark.parametrize("text", ["Fiyatlar %5 artti", "Eine 10 %ige Loesung"])
+def test_a_percentage_is_no_invented_placeholder(text):
+    assert best("five percent", function=lambda _: text).text == text
 
 
 def test_a_loop_is_cut_down_and_flagged_but_real_repetition_stays():

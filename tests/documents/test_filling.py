@@ -8,7 +8,7 @@ from support import SHARED, run, shared_lines, toy_sentences
 
 from graftmt.corpus.sources import Corpus
 from graftmt.documents.html import Page
-from graftmt.documents.inline import translate_strings
+from graftmt.documents.inline import Job
 from graftmt.documents.po import fill_po
 from graftmt.documents.xliff import fill_xliff
 from graftmt.errors import GraftError
@@ -20,7 +20,7 @@ msgid ""
 msgstr ""
 "Language: de\n"
 "Content-Type: text/plain; charset=UTF-8\n"
-"Plural-Forms: nplurals=3; plural=n%3;\n"
+"Plural-Forms: nplurals=3; plural=n==1 ? 0 : n<5 ? 1 : 2;\n"
 
 #: a.py:1
 msgid "Done"
@@ -35,6 +35,7 @@ msgid ""
 msgstr "[[|OPEN \"IT\"\n  NOW: ]]"
 
 #, [[|fuzzy, ]]python-format
+#: a.py:2
 #| msgid "old"
 msgid "%(n)d file"
 msgid_plural "%(n)d files"
@@ -78,7 +79,7 @@ def before_and_after(template):
 
 
 def filled(fill, path, direction="en:de"):
-    return fill(path, translator(direction=direction), Direction.parse(direction), Search())[0]
+    return fill(path, Job(translator(direction=direction), Direction.parse(direction), Search()))[0]
 
 
 @pytest.mark.parametrize(("end", "encoding"), [("\n", "utf-8"), ("\r\n", "utf-8-sig")])
@@ -104,6 +105,26 @@ def test_a_file_for_another_language_is_refused(template, fill, tmp_path):
     (tmp_path / "a").write_text(before_and_after(template)[0])
     with pytest.raises(GraftError, match="en:fr"):
         filled(fill, tmp_path / "a", "en:fr")
+
+
+def test_a_copied_source_is_filled_and_a_locked_segment_is_not(tmp_path):
+    marks = '<mrk mtype="seg" mid="1">one</mrk><mrk mtype="seg" mid="2">two</mrk>'
+    (tmp_path / "a").write_text(
+        '<xliff><file><trans-unit><source>hi</source><target state="new">hi</target></trans-unit>'
+        f"<trans-unit><source>x</source><seg-source>{marks}</seg-source>"
+        '<seg-defs><seg id="1" locked="true"/></seg-defs></trans-unit></file></xliff>'
+    )
+    targets = etree.fromstring(filled(fill_xliff, tmp_path / "a")).iter("target")
+    assert [[each.text for each in target.iter()] for target in targets] == [
+        ["HI"],
+        [None, None, "TWO"],
+    ]
+
+
+def test_a_flagged_entry_is_called_by_its_line_in_the_file(tmp_path, capsys):
+    (tmp_path / "a").write_text('# A note\n\nmsgid "one %s two"\nmsgstr ""\n')
+    fill_po(tmp_path / "a", Job(translator(lambda _: "lost"), Direction("en", "de"), Search()))
+    assert "translation of line 3." in capsys.readouterr().err
 
 
 def test_trados_segments_are_filled_with_their_tags():
@@ -144,6 +165,4 @@ def test_the_command_fills_a_template(toy_model, tmp_path):
 )
 def test_html(html, expected):
     page = Page(html)
-    assert (
-        page.translated(translate_strings(translator(), page.strings, None, Search())) == expected
-    )
+    assert page.translated(translator().translate(page.strings)) == expected

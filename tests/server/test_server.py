@@ -71,6 +71,13 @@ def test_fields_may_come_in_the_query(url):
     assert call(url, f"/translate?{query}", b"")[1] == {"translatedText": PIVOTS[0]}
 
 
+def test_a_form_may_hold_unescaped_text(url):
+    body, form = f"q=😀&source=qaa&target=qab&api_key={KEY}", "application/x-www-form-urlencoded"
+    assert (
+        call(url, body=body.encode(), headers={"Content-Type": form})[1]["translatedText"] == "😀"
+    )
+
+
 def test_a_pair_that_no_model_has_goes_through_two(url):
     assert call(url, q=SOURCES[0], target="qac")[1] == {
         "translatedText": TARGETS[0],

@@ -109,4 +109,19 @@ def teach(model: str, sources: str, out: str, beam: int, workers: int, batch: in
     return {"seconds": time.perf_counter() - began}
 
 
-serve(convert, translate, teach)
+def endless(folder: str, sources: list[list[int]], length: int):
+    pieces = json.loads(Path(folder, "int8/shared_vocabulary.json").read_bytes())
+    engine = ctranslate2.Translator(f"{folder}/int8", inter_threads=CORES, intra_threads=1)
+    inputs = [[pieces[row] for row in (0, *rows, 2)] for rows in sources]
+    engine.translate_batch(inputs[:1], max_decoding_length=2)
+    began, limits = (
+        time.perf_counter(),
+        {"min_decoding_length": length, "max_decoding_length": length},
+    )
+    found = engine.translate_batch(
+        inputs, beam_size=4, max_batch_size=len(inputs) // CORES, **limits
+    )
+    return {"seconds": time.perf_counter() - began, "length": len(found[0].hypotheses[0])}
+
+
+serve(convert, translate, teach, endless)

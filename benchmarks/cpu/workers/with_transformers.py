@@ -1,6 +1,7 @@
 """transformers, in a plain loop, which is faster than its Trainer."""
 
 import random
+import time
 from itertools import count, islice
 from pathlib import Path
 
@@ -141,4 +142,13 @@ def padded(sentences: list[Rows], value: int) -> torch.Tensor:
     return pad_sequence([torch.tensor(rows) for rows in sentences], True, value)
 
 
-serve(translate, train)
+def endless(folder: str, sources: list[Rows], length: int):
+    network = transformers.AutoModelForSeq2SeqLM.from_pretrained(Path(folder, "stock"))
+    inputs = torch.tensor([[0, *rows, 2] for rows in sources])
+    network.generate(inputs[:1], max_new_tokens=2)
+    began = time.perf_counter()
+    found = network.generate(inputs, num_beams=4, min_new_tokens=length, max_new_tokens=length)
+    return {"seconds": time.perf_counter() - began, "length": found.shape[1] - 1}
+
+
+serve(translate, train, endless)

@@ -73,6 +73,7 @@ def fill(
     pivoting: Pivoting | None = None,
 ) -> bytes:
     """A PO or XLIFF file's content, with its untranslated entries filled and marked for review."""
+    from graftmt.documents.inline import Job
     from graftmt.documents.po import fill_po
     from graftmt.documents.xliff import fill_xliff
 
@@ -81,7 +82,7 @@ def fill(
         raise GraftError(f"{path} has no entries to fill. Give one of {', '.join(FILLABLE)}.")
     translator = load(model, device=device, exact=exact, pivoting=pivoting)
     filler = fill_xliff if suffix in XLIFF_SUFFIXES else fill_po
-    content, count = filler(path, translator, translator.direction(pair), search)
+    content, count = filler(path, Job(translator, translator.direction(pair), search))
     say(f"Entries filled, and marked for review: {count:,}.")
     return content
 

@@ -105,8 +105,10 @@ def _wild(lengths: NDArray[np.int64], sound: NDArray[np.bool_]) -> NDArray[np.bo
     if not sound.any():
         return sound
     usual = float(np.median(lengths[sound, 1] / lengths[sound, 0]))
-    scaled = lengths * np.array([max(usual, 1), max(1 / usual, 1)], np.float32) + _RATIO_SLACK
-    wild: NDArray[np.bool_] = sound & (scaled.max(1) > _WILDEST_RATIO * scaled.min(1))
+    wild = sound.copy()
+    for scales in (max(usual, 1), max(1 / usual, 1)), (1, 1):  # An address is as long in any.
+        scaled = lengths * np.array(scales, np.float32) + _RATIO_SLACK
+        wild &= scaled.max(1) > _WILDEST_RATIO * scaled.min(1)
     return wild
 
 

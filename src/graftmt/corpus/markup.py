@@ -17,7 +17,10 @@ XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 SAFELY: dict[str, Any] = {"resolve_entities": "internal", "no_network": True, "load_dtd": False}
 
 WRAPPERS = {"hi", "g", "pc", "mrk"}  # They hold text. Other inline elements hold native code.
-_PAIRED = {"bpt", "ept", "it", "bx", "ex", "sc", "ec", "sm", "em"}
+OPENING, CLOSING = {"bpt", "bx", "sc", "sm"}, {"ept", "ex", "ec", "em"}
+_PAIRED = {*OPENING, *CLOSING, "it", "ut"}
+_WORD_CONTROLS = {"&#x1E;": "-", "&#x1F;": "", "&#xB;": " ", "&#xC;": " "}
+_LONGEST_REFERENCE = 12  # Bytes.
 _GAP = "\0"  # No XML text holds one.
 _GAP_BEFORE_WORD = re.compile(rf"{_GAP}+(?=\w)")
 
@@ -46,7 +49,7 @@ def stream_elements(path: Path, root: str, *names: str) -> Iterator["Element"]:
 
     parser = XMLPullParser(["end"], tag=[f"{{*}}{name}" for name in names], **SAFELY)
     with reading_xml(path):
-        for block in read_blocks(path):
+        for block in _without_controls(read_blocks(path)):
             parser.feed(block)
             element: Any
             for _, element in parser.read_events():
@@ -56,6 +59,19 @@ def stream_elements(path: Path, root: str, *names: str) -> Iterator["Element"]:
                     while node.getprevious() is not None and node.getparent() is not None:
                         del node.getparent()[0]
         check_root(parser.close(), root, path)
+
+
+def _without_controls(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Word's special hyphens and breaks reach memories as references that XML forbids."""
+    held = b""
+    for block in blocks:
+        block = held + block
+        for encoding in "utf-8", "utf-16-le":
+            for reference, meaning in _WORD_CONTROLS.items():
+                block = block.replace(reference.encode(encoding), meaning.encode(encoding))
+        yield block[:-_LONGEST_REFERENCE]
+        held = block[-_LONGEST_REFERENCE:]
+    yield held
 
 
 def check_root(element: "Element", expected: str, path: Path) -> None:

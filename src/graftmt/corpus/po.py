@@ -1,11 +1,14 @@
 """gettext catalogs."""
 
 import codecs
+import gettext
 import json
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from graftmt.corpus.lines import decode_lines, read_blocks
 from graftmt.corpus.records import FUZZY, OBSOLETE, UNTRANSLATED, Record
@@ -15,7 +18,14 @@ from graftmt.languages import Direction, matching_tags, named_language
 if TYPE_CHECKING:
     from polib import POFile
 
+_PLURAL_RULE = re.compile(r"nplurals\s*=\s*([1-9])\s*;\s*plural\s*=([^;]+)")
 _SUBTAGS_BY_MODIFIER = {"latin": "-Latn", "cyrillic": "-Cyrl"}
+
+
+class Plurals(NamedTuple):
+    forms: int
+    one: int | None  # The form for one thing, if it is not that for several.
+    several: int
 
 
 @dataclass(frozen=True)
@@ -51,19 +61,28 @@ class Catalog:
         )
         return cls(path, data, encoding, entries)
 
+    def plurals(self) -> Plurals:
+        rule = _PLURAL_RULE.search(self.entries.metadata.get("Plural-Forms", ""))
+        with suppress(ValueError, ZeroDivisionError):  # A template has only a placeholder for it.
+            if rule:
+                form = gettext.c2py(rule[2])
+                return Plurals(int(rule[1]), None if form(1) == form(3) else form(1), form(3))
+        return Plurals(2, 0, 1)
+
     def runs_backwards(self, direction: Direction) -> bool:
         return _runs_backwards(self.entries.metadata.get("Language", ""), direction, self.path)
 
 
 def read_po(path: Path, direction: Direction) -> Iterator[Record]:
-    """A plural entry gives its singular, and its plural with the first plural form."""
+    """A plural entry gives its singular with the form for 1, and its plural with that for 3."""
     catalog = Catalog.read(path)
-    backwards = catalog.runs_backwards(direction)
+    backwards, plurals = catalog.runs_backwards(direction), catalog.plurals()
     for entry in catalog.entries:
         forms, line = entry.msgstr_plural or {0: entry.msgstr}, entry.linenum or 1
         fault = OBSOLETE if entry.obsolete else FUZZY if entry.fuzzy else None
-        for form, original in enumerate((entry.msgid, entry.msgid_plural)):
-            if original and form in forms:
+        both = (plurals.one, entry.msgid), (plurals.several, entry.msgid_plural)
+        for form, original in both if entry.msgid_plural else [(0, entry.msgid)]:
+            if original and form is not None and form in forms:
                 sides = (forms[form], original) if backwards else (original, forms[form])
                 yield line, *sides, fault if forms[form] or entry.obsolete else UNTRANSLATED
 

@@ -4,13 +4,14 @@ import csv
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from graftmt.corpus.lines import read_records
 from graftmt.corpus.records import Record
-from graftmt.corpus.tables import Row, header_columns, pairs_from_rows
+from graftmt.corpus.tables import Row, find_header, pairs_from_rows
 from graftmt.errors import GraftError
 from graftmt.languages import Direction
 
@@ -35,25 +36,27 @@ def read_xlsx(path: Path, direction: Direction) -> Iterator[Record]:
     try:
         with warnings.catch_warnings(action="ignore"):  # Of styles and the like.
             book = load_workbook(path, read_only=True, data_only=True)
+        with closing(book):
+            for sheet in _sheets(book, path, direction):
+                place = f"{path}, sheet '{sheet.title}'"
+                yield from pairs_from_rows(_cells(sheet), place, direction, ragged=True)
+    except GraftError:
+        raise
     except Exception as error:  # The zip, XML and workbook layers each have their own.
         raise GraftError(
             f"{path} is not a readable xlsx workbook ({error}). Save it again, with no password."
         ) from error
-    try:
-        sheets = [each for each in book.worksheets if any(any(row) for _, row in _cells(each))]
-        if len(sheets) > 1:
-            sheets = [each for each in sheets if _has_header(each, direction)]
-            if not sheets:
-                raise GraftError(
-                    f"{path} has several sheets, and none with {direction.source} and "
-                    f"{direction.target} over two columns. Put that header on those to be read."
-                )
-        for sheet in sheets:
-            yield from pairs_from_rows(
-                _cells(sheet), f"{path}, sheet '{sheet.title}'", direction, ragged=True
-            )
-    finally:
-        book.close()
+
+
+def _sheets(book: Any, path: Path, direction: Direction) -> list[Any]:
+    sheets = [each for each in book.worksheets if any(any(row) for _, row in _cells(each))]
+    headed = [each for each in sheets if len(sheets) == 1 or _has_header(each, direction)]
+    if sheets and not headed:
+        raise GraftError(
+            f"{path} has several sheets, and none with {direction.source} and "
+            f"{direction.target} over two columns. Put that header on those to be read."
+        )
+    return headed
 
 
 def _rows(lines: Iterable[str], separator: str, path: Path) -> Iterator[Row]:
@@ -90,8 +93,7 @@ def _cells(sheet: Any) -> Iterator[Row]:
 
 
 def _has_header(sheet: Any, direction: Direction) -> bool:
-    first = next((row for _, row in _cells(sheet) if sum(map(bool, row)) > 1), [])
     try:
-        return header_columns(first, direction, "") is not None
+        return find_header(_cells(sheet), "", direction)[1] is not None
     except GraftError:  # A sheet for other languages.
         return False

@@ -1,7 +1,10 @@
 """Tables with a column for each language."""
 
+import re
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext, suppress
 from itertools import chain
+from operator import eq
 from pathlib import Path
 
 from graftmt.corpus.lines import read_records
@@ -11,19 +14,51 @@ from graftmt.languages import Direction, matching_tags, named_language
 
 Row = tuple[int, list[str]]  # A line number and that line's cells.
 
-_ROLE_HEADINGS = [
-    ("source", "target"),
-    ("src", "tgt"),
-    ("src", "trg"),
-    ("source", "translation"),
-    ("source text", "target text"),
-]
+_SOURCE_HEADINGS = ("source", "src", "source text")
+_TARGET_HEADINGS = ("target", "tgt", "trg", "translation", "target text")
+_VARIETIES = {
+    "uk": "GB",
+    "brazil": "BR",
+    "portugal": "PT",
+    "simplified": "Hans",
+    "traditional": "Hant",
+}
+_TOP_ROWS = 5  # A title may have two cells too.
+_QUOTED_BY_EXCEL = re.compile(r'"[^"]*(?:""[^"]*)+"')
 
 
 def read_tsv(path: Path, direction: Direction) -> Iterator[Record]:
-    """Tab-separated text. Quotation marks are text: as syntax, a stray one would swallow rows."""
-    rows = enumerate((line.split("\t") for line in read_records(path, direction)), start=1)
-    return pairs_from_rows(rows, path, direction)
+    """Tab-separated text. Quotation marks are text: as syntax, a stray one would swallow rows.
+
+    Only a cell that is wrapped in them, and has each one inside it doubled, is unwrapped.
+    """
+
+    def cells(line: str) -> list[str]:
+        found = line.split("\t")
+        if '""' not in line:
+            return found
+        return [x[1:-1].replace('""', '"') if _QUOTED_BY_EXCEL.fullmatch(x) else x for x in found]
+
+    return pairs_from_rows(enumerate(map(cells, read_records(path, direction)), 1), path, direction)
+
+
+def find_header(
+    rows: Iterator[Row], path: Path | str, direction: Direction
+) -> tuple[list[Row], tuple[int, int] | None]:
+    """The rows that it read, of which the last is the header if it found the columns."""
+    top: list[Row] = []
+    tried = 0
+    for number, cells in rows:
+        top.append((number, cells))
+        if sum(bool(cell.strip()) for cell in cells) < 2:
+            continue
+        with suppress(GraftError) if tried else nullcontext():  # Later ones are most likely pairs.
+            columns = header_columns(cells, direction, f"{path}, line {number}")
+            if columns := columns or (None if tried else _reversed_by_name(cells, direction)):
+                return top, columns
+        if (tried := tried + 1) == _TOP_ROWS:
+            break
+    return top, None
 
 
 def pairs_from_rows(
@@ -31,14 +66,7 @@ def pairs_from_rows(
 ) -> Iterator[Record]:
     """The two columns that a header picks, or the only two of a table without one."""
     rows = (row for row in rows if "".join(row[1]).strip())
-    # The header is the first row with two filled cells. Any row above it is a title.
-    top: list[Row] = []
-    columns = None
-    for number, cells in rows:
-        top.append((number, cells))
-        if sum(bool(cell.strip()) for cell in cells) > 1:
-            columns = header_columns(cells, direction, f"{path}, line {number}")
-            break
+    top, columns = find_header(rows, path, direction)
     header = top[-1][1] if columns else None
     source, target = columns or (0, 1)
     fewest, most = max(source, target) + 1, len(header) if header else 2
@@ -73,16 +101,33 @@ def header_columns(cells: list[str], direction: Direction, place: str) -> tuple[
 
 
 def _role_columns(headings: list[str]) -> tuple[int, int] | None:
-    for source, target in _ROLE_HEADINGS:
-        if source in headings and target in headings:
-            return headings.index(source), headings.index(target)
-    return None
+    source, target = (
+        [column for column, each in enumerate(headings) if each.partition(" (")[0] in names]
+        for names in (_SOURCE_HEADINGS, _TARGET_HEADINGS)
+    )
+    return (source[0], target[0]) if source and target else None
+
+
+def _reversed_by_name(cells: list[str], direction: Direction) -> tuple[int, int] | None:
+    """Few languages have a name that we know, but one in the other's column tells of both."""
+    names = (cell.strip().casefold() for cell in cells)
+    tags = [_language(name) if len(name) > 3 else None for name in names]
+    return (1, 0) if len(tags) == 2 and any(map(eq, tags, direction.turned())) else None
+
+
+def _language(heading: str) -> str | None:
+    """Of a heading such as "de", "English (US)" or "Source (English)"."""
+    name, _, note = heading.removesuffix(")").partition(" (")
+    if (tag := named_language(name)) is None or name in _SOURCE_HEADINGS + _TARGET_HEADINGS:
+        return named_language(note)
+    variety = _VARIETIES.get(note, note if len(note) == 2 and note != tag else "")
+    return (variety and named_language(f"{tag}-{variety}")) or tag
 
 
 def _language_columns(
     headings: list[str], direction: Direction, place: str
 ) -> tuple[int, int] | None:
-    tags = [named_language(heading.partition(" (")[0]) for heading in headings]  # "English (US)"
+    tags = list(map(_language, headings))
     named = {tag for tag in tags if tag}
     source, target = (
         [column for column, tag in enumerate(tags) if tag in matching_tags(language, named)]

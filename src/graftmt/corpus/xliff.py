@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 UNITS = ("trans-unit", "unit")
 
 _UNFINISHED = ("new", "needs-", "initial", "rejected", "unreviewed", "draft")  # How states begin.
+_UNTOUCHED = ("new", "needs-translation", "initial")
 
 
 @dataclass(frozen=True)
@@ -24,10 +25,14 @@ class Segment:
     source: "Element"
     target: "Element | None"
     state: str
+    locked: bool = False
 
     @property
-    def translated(self) -> bool:
-        return self.target is not None and bool(plain_text(self.target).strip())
+    def is_open(self) -> bool:
+        """Whether it is yet to be translated. Some tools copy the source into such a target."""
+        text = "" if self.target is None else plain_text(self.target).strip()
+        copied = self.state in _UNTOUCHED and text == plain_text(self.source).strip()
+        return not self.locked and (not text or copied)
 
 
 def read_xliff(path: Path, direction: Direction) -> Iterator[Record]:
@@ -65,10 +70,12 @@ def segments_of(unit: "Element") -> Iterator[Segment]:
     sources, targets = marked_segments(unit.find("{*}seg-source")), marked_segments(target)
     if sources and targets:
         statuses = {
-            each.get("id"): each.get("conf") for each in unit.iterfind("{*}seg-defs/{*}seg")
+            each.get("id"): dict(each.attrib) for each in unit.iterfind("{*}seg-defs/{*}seg")
         }
         for key, each in sources.items():
-            yield Segment(each, targets.get(key), statuses.get(key) or state)
+            status = statuses.get(key, {})
+            locked = status.get("locked") == "true"
+            yield Segment(each, targets.get(key), status.get("conf") or state, locked)
     elif source is not None:
         yield Segment(source, target, state)
 

@@ -1,30 +1,33 @@
 """What must come through translation unchanged: variables, addresses, tags, unknown text."""
 
 import re
+from bisect import bisect
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 
-TAG = re.compile(
-    r"""<(/?)([A-Za-z][\w:.-]*|\d+)(?:\s(?:[^<>"']|"[^<>"]*"|'[^<>']*'){0,2000}?)?(/?)>"""
-)
-_CONVERSION = r"[-+#0]?\d{0,4}(?:\.\d{1,4})?(?:hh?|ll?|z)?[diouxXeEfFgGcsrp@]"
+_ATTRIBUTES = r"""\s(?=[^<>]*=|/?>)(?:[^<>"']|"[^<>"]*"|'[^<>']*'){0,2000}?"""
+TAG = re.compile(rf"<(/?)([A-Za-z][\w:.-]*+|\d++)(?:{_ATTRIBUTES})?(/?)>")
+_CONVERSION = r"[-+#0']?(?:\d{1,4}|\*)?(?:\.(?:\d{1,4}|\*))?(?:hh?|ll?|[zLjt])?[diouxXeEfFgGcsrp@]"
 _UNNAMED = re.compile(rf"%{_CONVERSION}|\{{(?::[^{{}}]*)?\}}")  # These are filled in order.
+_NO_URL = r'\s<>"\u0e00-\u0eff\u2e80-\uffef'  # Scripts without spaces go on right after one.
 PLACEHOLDER = re.compile(
     "|".join([
-        r"(?:https?://|ftp://|www\.)[^\s<>\"]*[^\s<>\".,;:!?)\]'’”»]",
-        r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+",
+        rf"(?:https?://|ftp://|www\.)[^{_NO_URL}]{{0,2000}}[^{_NO_URL}.,;:!?)\]'’”»]",
+        r"(?a:(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+)",
         TAG.pattern,
-        r"\{\{[^{}]{1,200}\}\}|\{%[^{}]{1,200}%\}|[$%]?\{[\w.:!,#<>\[\]-]{0,100}\}",
-        rf"%%|%(?:\(\w+\)|\d+\$){_CONVERSION}|(?<!\d)%{_CONVERSION}|%\d\b|%[A-Z_]{{3,}}\b%?",
+        r"\{\{[^{}]{1,200}\}\}|\{%[^{}]{1,200}%\}|\{\w+, ?(?:number|date|time)[^{}]{0,50}\}",
+        r"[$%]?\{[\w.:!,#%<>\[\]-]{0,100}\}|(?a:(?<!\w)\$[A-Za-z_]\w+)",
+        # Not the percent signs of "50%off", German "10 %ige" or Turkish "%3'ü".
+        rf"%%|%(?:\(\w{{1,100}}\)|\d{{1,2}}\$){_CONVERSION}|(?<!(?<!%)\d)%(?!ig){_CONVERSION}",
+        r"%[1-9](?![\w']|[.,]\d)|%[A-Z_]{3,100}\b%?|(?<!\d)%[YymHMSBbAaI]\b",
         r"&(?:[a-zA-Z]{2,10}|#\d{1,7}|#x[0-9a-fA-F]{1,6});",
     ])
 )  # fmt: skip
 VOID_TAGS = {"br", "hr", "img", "input", "link", "meta", "wbr"}  # HTML never closes these.
-_MAY_HOLD_ONE = re.compile(r"[%{<@&]|://|www\.")
+_MAY_HOLD_ONE = re.compile(r"[%{<@&$]|://|www\.")
 _NUMBER = re.compile(r"\[?\s?\d+\s?\]|\[?\d+")
-_WORD_BREAK = re.compile(r" |$")
 _HOLE, _CLING = "\t", "\n"  # Folded text has neither.
 
 Span = tuple[int, int]
@@ -51,11 +54,15 @@ def is_faithful(source: str, translation: str) -> bool:
     return Counter(ours) == Counter(theirs) and next(unnamed) == next(unnamed) and nested
 
 
-def without_placeholders(text: str) -> str:
-    """For output whose input had none: an invented one would break the user's program."""
-    while placeholder_spans(text):
-        text = " ".join(filter(None, PLACEHOLDER.sub(" ", text).split(" ")))
-    return text
+def without_invented(source: str, translation: str) -> str:
+    """For a source with no placeholder: an invented one would break the user's program."""
+
+    def kept(found: re.Match[str]) -> str:
+        percentage = found[0][0] == "%" and ("%" in source or found[0][1].isdigit())
+        return found[0] if percentage else " "
+
+    cleared = PLACEHOLDER.sub(kept, translation) if placeholder_spans(translation) else translation
+    return translation if cleared == translation else " ".join(filter(None, cleared.split(" ")))
 
 
 @dataclass(frozen=True)
@@ -65,6 +72,7 @@ class _Slot:
     place: float  # The share of the sentence's other characters that come before it.
     hugs_left: bool
     hugs_right: bool
+    has_unit: bool  # A word goes on right after it, as in %dpx.
 
     @property
     def is_markup(self) -> bool:
@@ -77,14 +85,15 @@ class Masked:
     def __init__(self, source: str, spans: Sequence[Span]) -> None:
         self._source, self._slots, spans = source, [], list(_joined(spans))
         others = len(source) - sum(end - start for start, end in spans)
-        numbers = (str(n) for n in count(41, 3) if n % 10 and str(n) not in source)
+        taken = set(re.findall(r"\d+", source))
+        numbers = (str(n) for n in count(41, 3) if n % 10 and str(n) not in taken)
         parts, at, passed = [], 0, 0
         for start, end in spans:
             passed += start - at
             hugs = bool(source[start - 1 : start].strip()), bool(source[end : end + 1].strip())
-            slot = _Slot(source[start:end], next(numbers), passed / max(others, 1), *hugs)
-            self._slots.append(slot)
             apart = source[start - 1 : start].isalnum(), source[end : end + 1].isalnum()
+            slot = _Slot(source[start:end], next(numbers), passed / max(others, 1), *hugs, apart[1])
+            self._slots.append(slot)
             stand_in = f"[{slot.number}]" if slot.is_markup else slot.number
             parts += [source[at:start], " " * apart[0], stand_in, " " * apart[1]]
             at = end
@@ -92,9 +101,10 @@ class Masked:
 
     def restored(self, translation: str) -> tuple[str, bool]:
         """The translation with each stretch back in it, and whether the model placed them all."""
-        text, places = self._without_numbers(without_placeholders(translation))
+        text, places = self._without_numbers(without_invented(self.text, translation))
         sure = len(places) == len(self._slots)
-        located = [(places.get(s, _word_break(text, s.place)), s, s in places) for s in self._slots]
+        nearest = _word_breaks(text)
+        located = [(places.get(s, nearest(s.place)), s, s in places) for s in self._slots]
         filled = _filled(text, sorted(located, key=lambda each: each[0]))
         if is_faithful(self._source, filled):
             return filled, sure
@@ -132,13 +142,19 @@ def _joined(spans: Sequence[Span]) -> Iterator[Span]:
     yield start, end
 
 
-def _word_break(text: str, share: float) -> int:
-    """The one nearest to this share of the text. Text without spaces can be cut anywhere."""
-    wanted, words = round(share * len(text)), len(text.rstrip(".!?:;…。！？ "))
-    if share == 1 or " " not in text:
-        return wanted
-    breaks = [0, words, *(each.start() for each in _WORD_BREAK.finditer(text[:words]))]
-    return min(breaks, key=lambda at: abs(at - wanted))
+def _word_breaks(text: str) -> Callable[[float], int]:
+    """Gives the one nearest to a share of the text. Text without spaces can be cut anywhere."""
+    words = text.rstrip(".!?:;…。！？ ")
+    breaks = [0, *(each.start() for each in re.finditer(" ", words)), len(words)]
+
+    def nearest(share: float) -> int:
+        wanted = round(share * len(text))
+        if share == 1 or len(breaks) == 2:
+            return wanted
+        after = bisect(breaks, wanted)
+        return min(breaks[after - 1 : after + 1], key=lambda at: abs(at - wanted))
+
+    return nearest
 
 
 def _filled(text: str, located: Sequence[tuple[int, _Slot, bool]]) -> str:
@@ -150,7 +166,8 @@ def _filled(text: str, located: Sequence[tuple[int, _Slot, bool]]) -> str:
         loose = " " * (slot.is_markup or not placed)
         left = _CLING if slot.is_markup and slot.hugs_left else loose
         right = " " * text[place : place + 1].isalnum() if loose else ""
-        if slot.is_markup and slot.hugs_right and not slot.hugs_left:
+        opens = slot.is_markup and slot.hugs_right and not slot.hugs_left
+        if opens or (placed and slot.has_unit and not slot.is_markup):
             right = _CLING
         parts += [text[at:place], left, _HOLE, right]
         at = place

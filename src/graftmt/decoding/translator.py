@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import chain, islice
+from itertools import chain, compress, count, islice
 from statistics import fmean
 from typing import overload
 
 from graftmt.decoding.cascade import AnyEngine, CascadeEngine
 from graftmt.decoding.long_lines import split_if_long
-from graftmt.decoding.placeholders import Masked, is_faithful, without_placeholders
+from graftmt.decoding.placeholders import Masked, is_faithful, without_invented
 from graftmt.decoding.search import Hypothesis
 from graftmt.decoding.sentences import Sentence, Splitter
 from graftmt.errors import GraftError
@@ -30,7 +30,7 @@ class Translation:
     text: str
     score: float  # Log-probability over length to the power of the length penalty.
     cut: bool = False  # It reached its length limit before it ended.
-    guessed: bool = False  # The model lost a placeholder, which was put back by its position.
+    guessed: bool = False  # A placeholder was lost and put back by its position, or made up.
     pivot: str | None = None  # The text that a cascade went through.
 
 
@@ -90,27 +90,28 @@ class Translator:
         search: Search = Search(),  # noqa: B008 (It is frozen.)
         lines_at_a_time: int = LINES_AT_A_TIME,
         advance: Callable[[int], None] = lambda _: None,
+        numbers: Iterable[int] | None = None,
     ) -> Iterator[list[Translation]]:
         """Each line's best translations, in order. A blank line gives one, which is blank.
 
-        `advance` hears how many lines each batch finished.
+        `advance` hears how many lines each batch finished. Messages call lines by their `numbers`.
         """
-        direction, numbered = self.direction(pair), enumerate(lines, 1)
-        while window := dict(islice(numbered, lines_at_a_time)):
+        direction, numbered = self.direction(pair), zip(numbers or count(1), lines, strict=False)
+        while window := list(islice(numbered, lines_at_a_time)):
             yield from self._translate_window(window, direction, search, advance)
 
     def _translate_window(
         self,
-        lines: dict[int, str],
+        lines: list[tuple[int, str]],
         direction: Direction,
         search: Search,
         advance: Callable[[int], None],
     ) -> list[list[Translation]]:
-        if long := [number for number, line in lines.items() if len(line) > LONGEST_LINE]:
+        if long := [number for number, line in lines if len(line) > LONGEST_LINE]:
             raise GraftError(
                 f"Line {long[0]:,} has over {LONGEST_LINE:,} characters. Break it into paragraphs."
             )
-        split = list(map(self._splitter(direction).sentences, lines.values()))
+        split = [self._splitter(direction).sentences(line) for _, line in lines]
         sentences, left = list(chain(*split)), len(lines)
 
         def progress(done: int) -> None:
@@ -122,16 +123,17 @@ class Translator:
         found = iter(_carefully(sentences, partial(self._search, direction, search, progress)))
         advance(left)
         gap = "" if direction.target.partition("-")[0] in _WITHOUT_SPACES else " "
-        results = {
-            number: self._line(line, own, list(islice(found, len(own))), gap)
-            for (number, line), own in zip(lines.items(), split, strict=True)
-        }
+        results = [
+            self._line(line, own, list(islice(found, len(own))), gap)
+            for (_, line), own in zip(lines, split, strict=True)
+        ]
         for flag, what in ("cut", "Cut at the length limit"), ("guessed", "Check the placeholders"):
-            if numbers := [str(n) for n, best in results.items() if getattr(best[0], flag)]:
+            flagged = (getattr(best[0], flag) for best in results)
+            if numbers := list(dict.fromkeys(str(n) for n, _ in compress(lines, flagged))):
                 more = f" and {len(numbers) - _MOST_NAMED:,} more" * (len(numbers) > _MOST_NAMED)
                 named = ", ".join(numbers[:_MOST_NAMED])
                 say(f"{what}: the {direction} translation of line {named}{more}.")
-        return list(results.values())
+        return results
 
     def _search(
         self,
@@ -195,7 +197,9 @@ def _carefully(sentences: Sequence[Sentence], search: _Searcher) -> list[list[Tr
                 each for each in best if is_faithful(sentences[index].text, each.text)
             ]
         else:
-            results[index] = [replace(each, text=without_placeholders(each.text)) for each in best]
+            for each in best:
+                text = without_invented(sentences[index].text, each.text)
+                results[index].append(replace(each, text=text, guessed=text != each.text))
     masked = {i: Masked(s.text, s.kept) for i, s in enumerate(sentences) if not results[i]}
     found = search([each.text for each in masked.values()]) if masked else []
     for (index, mask), best in zip(masked.items(), found, strict=True):

@@ -8,7 +8,7 @@ from graftmt.decoding.placeholders import VOID_TAGS
 from graftmt.documents.inline import Code, Content, Line
 
 _TOKEN = re.compile(
-    r"""<!--.*?(?:-->|\Z)|<[!?][^<>]*>|<(/?)([a-zA-Z][^\s/<>]*)(?:[^<>"']|"[^"]*"|'[^']*')*>""",
+    r"""<!--.*?(?:-->|\Z)|<[!?][^<>]*>|<(/?)([a-zA-Z][^\s/<>]*+)(?:[^<>"']|"[^"]*+"|'[^']*+')*+>""",
     re.S,
 )
 _INLINE = {
@@ -17,7 +17,9 @@ _INLINE = {
     "var", "wbr",
 }  # fmt: skip
 _NOT_PROSE = {"script", "style", "code", "pre", "kbd", "samp", "var", "textarea", "svg", "math"}
-_OPTED_OUT = re.compile(r"""\stranslate\s*=\s*["']?no\b|\bnotranslate\b""", re.I)
+_OPTED_OUT = re.compile(
+    r"""\stranslate\s*=\s*["']?no\b|\sclass\s*=\s*["'][\w -]*?\bnotranslate\b""", re.I
+)
 _SPACES = re.compile(r"[ \t\r\n\f]+")
 
 

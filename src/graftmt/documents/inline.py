@@ -21,23 +21,29 @@ class Code(Generic[_Payload]):
 Content = Sequence[str | Code[_Payload]]
 
 
-def translate_contents(
-    translator: Translator,
-    contents: Sequence[Content[_Payload]],
-    direction: Direction,
-    search: Search,
-) -> list[Content[_Payload]]:
-    """Each code comes back once, and those that were nested still are."""
-    lines = [Line(each) for each in contents]
-    found = translate_strings(translator, [line.text for line in lines], direction, search)
-    return [line.content(text) for line, text in zip(lines, found, strict=True)]
+@dataclass(frozen=True)
+class Job:
+    """How a file's text is to be translated."""
 
+    translator: Translator
+    direction: Direction
+    search: Search
 
-def translate_strings(
-    translator: Translator, strings: Sequence[str], direction: Direction, search: Search
-) -> list[str]:
-    found = translator.stream(lines_of(strings), direction, search)
-    return refilled(strings, [best[0].text for best in found])
+    def strings(self, strings: Sequence[str], places: Sequence[int]) -> list[str]:
+        """`places` are their lines in the file, by which messages call them."""
+        numbers = [n for n, each in zip(places, strings, strict=True) for _ in each.split("\n")]
+        found = self.translator.stream(
+            lines_of(strings), self.direction, self.search, numbers=numbers
+        )
+        return refilled(strings, [best[0].text for best in found])
+
+    def contents(
+        self, contents: Sequence[Content[_Payload]], places: Sequence[int]
+    ) -> list[Content[_Payload]]:
+        """Each code comes back once, and those that were nested still are."""
+        lines = [Line(each) for each in contents]
+        found = self.strings([line.text for line in lines], places)
+        return [line.content(text) for line, text in zip(lines, found, strict=True)]
 
 
 def lines_of(strings: Sequence[str]) -> list[str]:

@@ -10,24 +10,36 @@ from lxml import etree
 from lxml.etree import _Element as Element
 
 from graftmt.corpus.lines import read_blocks
-from graftmt.corpus.markup import SAFELY, WRAPPERS, check_root, name_of, plain_text, reading_xml
-from graftmt.corpus.xliff import UNITS, Segment, fits, is_locked, languages_of, segments_of
-from graftmt.decoding.translator import Translator
-from graftmt.documents.inline import Code, Content, translate_contents
+from graftmt.corpus.markup import (
+    CLOSING,
+    OPENING,
+    SAFELY,
+    WRAPPERS,
+    check_root,
+    name_of,
+    plain_text,
+    reading_xml,
+)
+from graftmt.corpus.xliff import (
+    UNITS,
+    Segment,
+    fits,
+    is_locked,
+    languages_of,
+    marked_segments,
+    segments_of,
+)
+from graftmt.documents.inline import Code, Content, Job
 from graftmt.errors import GraftError
 from graftmt.languages import Direction
-from graftmt.settings import Search
 
-_OPENING, _CLOSING = {"bpt", "bx", "sc", "sm"}, {"ept", "ex", "ec", "em"}
 _PROLOGUE = re.compile(r"\ufeff?(<\?xml.*?\?>\s*)?", re.S)
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-def fill_xliff(
-    path: Path, translator: Translator, direction: Direction, search: Search
-) -> tuple[bytes, int]:
+def fill_xliff(path: Path, job: Job) -> tuple[bytes, int]:
     """The file's new content, and how many segments were filled."""
-    data = b"".join(read_blocks(path))
+    data, direction = b"".join(read_blocks(path)), job.direction
     with reading_xml(path):
         root = etree.fromstring(data, etree.XMLParser(strip_cdata=False, **SAFELY))
     check_root(root, "xliff", path)
@@ -40,17 +52,28 @@ def fill_xliff(
         (unit, segment)
         for unit in own
         if not is_locked(unit)
-        for segment in segments_of(unit)
-        if not segment.translated and plain_text(segment.source).strip()
+        for segment in _segments(unit)
+        if segment.is_open and plain_text(segment.source).strip()
     ]
     contents = [list(_content(segment.source)) for _, segment in wanted]
-    for (unit, segment), content in zip(
-        wanted, translate_contents(translator, contents, direction, search), strict=True
-    ):
+    found = job.contents(contents, [segment.source.sourceline or 0 for _, segment in wanted])
+    for (unit, segment), content in zip(wanted, found, strict=True):
         target = _target(unit, segment)
         _write(content, target)
         _mark_for_review(unit, target, direction)
     return _like(data, root), len(wanted)
+
+
+def _segments(unit: Element) -> list[Segment]:
+    """A segmented unit that has no target gets one with empty segments."""
+    segmented = unit.find("{*}seg-source")
+    if segmented is not None and marked_segments(segmented) and unit.find("{*}target") is None:
+        target = deepcopy(segmented)
+        target.tag = str(target.tag).removesuffix("seg-source") + "target"
+        for mark in marked_segments(target).values():
+            mark.text, mark[:] = None, []
+        segmented.addnext(target)
+    return list(segments_of(unit))
 
 
 def _content(element: Element) -> Iterator[str | Code[Element]]:
@@ -62,7 +85,7 @@ def _content(element: Element) -> Iterator[str | Code[Element]]:
             yield from (Code("opens", child), *_content(child), Code("closes", child))
         elif name:
             yield Code(
-                "opens" if name in _OPENING else "closes" if name in _CLOSING else "alone", child
+                "opens" if name in OPENING else "closes" if name in CLOSING else "alone", child
             )
         yield child.tail or ""
 

@@ -83,7 +83,10 @@ def sharpened(logits: Tensor, chosen: Tensor, alpha: float, correction: Correcti
 
 
 class _Mixture(torch.autograd.Function):
-    """Works each chunk's distributions out again for the gradient, rather than keep them."""
+    """Works each chunk's distributions out again for the gradient, rather than keep them.
+
+    To the gradient, a correction is a constant that was added to a logit.
+    """
 
     @staticmethod
     def forward(ctx: Any, seam: Seam, states: Tensor, *blocks: Tensor) -> Tensor:

@@ -80,7 +80,8 @@ class EndToEnd:
         return Relay(
             Supervised(weight=coupling.pivot_weight)(Batch(self._first, batch.indices), first),
             Supervised(weight=coupling.target_weight)(batch, second),
-            self._junction.seam(written, read, coupling.alpha, "none"),
+            # The paper corrects only in decoding. Uncorrected, the second leg learns to say less.
+            self._junction.seam(written, read, coupling.alpha, "eq-1"),
             self._trained,
             self._frozen,
         )

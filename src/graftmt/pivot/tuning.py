@@ -24,8 +24,8 @@ from graftmt.training.loop import Course, Run, Trainer
 from graftmt.training.recipe import Trainee
 from graftmt.training.tasks import Task
 
-# For a home-trained leg: a factor on the rate of `add`, and dropout.
-_FIRST, _SECOND = (0.3, 0.2), (0.3, 0.2)
+# For home-trained legs. The first one's dropout is noise in all that the second reads.
+_RATE, _FIRST_DROPOUT, _DROPOUT = 0.3, 0.1, 0.2  # The rate is a factor on that of `add`.
 _SHARES_KEPT = (1.0, 0.6)  # Of the change that training made.
 
 
@@ -35,10 +35,10 @@ def tune(plain: Cascade, task: Task, coupling: Coupling | None, run: Run) -> Cas
     Without a coupling it is joint training, in which only the second leg learns.
     """
     start, first, second = prepare_legs(plain, task, run)
-    trainees = [_trainee(start.second, plain.second, second, *_SECOND)]
+    trainees = [leg_trainee(start.second, plain.second, second)]
     if coupling:
         start = replace(start, alpha=coupling.alpha)
-        trainees.insert(0, _trainee(start.first, plain.first, first, *_FIRST))
+        trainees.insert(0, leg_trainee(start.first, plain.first, first, _FIRST_DROPOUT))
         objective = EndToEnd(start, first, trainees[0].trained_rows, coupling)
         course = replace(_course(start, task, second), objective=objective)
     else:
@@ -61,7 +61,7 @@ def _course(cascade: Cascade, task: Task, examples: Examples, *fixed: Engine) ->
     return Course([examples], [probe], assemble=partial(CascadeEngine, cascade, Pivoting(), *fixed))
 
 
-def _trainee(leg: Leg, before: Leg, examples: Examples, rate: float, dropout: float) -> Trainee:
+def leg_trainee(leg: Leg, before: Leg, examples: Examples, dropout: float = _DROPOUT) -> Trainee:
     """A few pairs say nothing of the pieces that they lack, so those rows stay as they are."""
     vocabulary = leg.model.vocabulary
     trainee = Trainee.of(leg.model, [examples], len(before.model.vocabulary))
@@ -69,7 +69,7 @@ def _trainee(leg: Leg, before: Leg, examples: Examples, rate: float, dropout: fl
     trainee = replace(trainee, trained_rows=trainee.trained_rows & rows)
     if leg.model.pretrained:
         return trainee
-    return replace(trainee, recipe=trainee.recipe.scaled(rate)).at_dropout(dropout)
+    return replace(trainee, recipe=trainee.recipe.scaled(_RATE)).at_dropout(dropout)
 
 
 def _between(share: float, trainee: Trainee, trained: Model) -> Model:

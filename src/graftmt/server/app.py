@@ -28,7 +28,7 @@ from graftmt.server.protocol import (
     texts_of,
     word_of,
 )
-from graftmt.settings import LONGEST_LINE, Search
+from graftmt.settings import Search
 
 _PAGE = Path(__file__).with_name("page")
 _PAGE_FILES = {"": "index.html", "page.js": "page.js", "page.css": "page.css"}
@@ -132,8 +132,6 @@ async def _translate(
         detected = (await run_in_threadpool(catalog.detect, " ".join(strings)))[0]
         source, reply["detectedLanguage"] = detected[0], [_verdict(detected)] * len(texts)
     source, lines = language_of(source), lines_of(strings)
-    if any(len(line) > LONGEST_LINE for line in lines):
-        raise GraftError(f"A line has over {LONGEST_LINE:,} characters. Break it into paragraphs.")
     wanted, model = Direction(source, target), fields.get("model") and word_of(fields, "model")
     ranks = [texts]
     if not matching_tags(source, [target]) or target in catalog.targets.get(source, ()):

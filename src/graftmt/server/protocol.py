@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import parse_qsl
 
 from starlette.requests import Request
 
@@ -29,17 +30,20 @@ async def read_fields(request: Request) -> dict[str, Any]:
         if len(body) > LARGEST_REQUEST:
             raise Refusal(400, f"The request has over {LARGEST_REQUEST:,} bytes. Send it in parts.")
     fields: dict[str, Any] = dict(request.query_params)
-    if "json" not in request.headers.get("content-type", ""):
+    kind = request.headers.get("content-type", "")
+    if kind.startswith("multipart/"):
 
         async def again() -> dict[str, Any]:
             return {"type": "http.request", "body": bytes(body)}
 
         return fields | dict(await Request(request.scope, again).form(max_files=0))
     try:
+        if "json" not in kind:  # Starlette's own parser takes unescaped bytes for Latin-1.
+            return fields | dict(parse_qsl(body.decode(), errors="strict"))
         parsed = json.loads(body or b"{}")
         json.dumps(parsed, ensure_ascii=False).encode()  # Which half a surrogate pair fails.
     except (ValueError, RecursionError) as error:
-        raise GraftError("The body is not valid JSON in UTF-8.") from error
+        raise GraftError("The body is not valid JSON, or a form, in UTF-8.") from error
     if not isinstance(parsed, dict):
         raise GraftError("The body must be a JSON object.")
     return fields | parsed
