@@ -158,7 +158,6 @@ def test_csv_as_people_save_it(write, content, encoding):
     [
         ("Glossary\tMay 2024\nGerman\tEnglish", "en:de"),
         ("Target (German)\tSource (English)", "en:de"),
-        ("Upper Sorbian\tEnglish", "en:hsb"),
         ("English (UK)\tEnglish (US)", "en-US:en-GB"),
         ("Chinese (Traditional)\tChinese (Simplified)", "zh:zh-Hant"),
     ],

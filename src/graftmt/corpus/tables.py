@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext, suppress
 from itertools import chain
-from operator import eq
 from pathlib import Path
 
 from graftmt.corpus.lines import read_records
@@ -53,8 +52,7 @@ def find_header(
         if sum(bool(cell.strip()) for cell in cells) < 2:
             continue
         with suppress(GraftError) if tried else nullcontext():  # Later ones are most likely pairs.
-            columns = header_columns(cells, direction, f"{path}, line {number}")
-            if columns := columns or (None if tried else _reversed_by_name(cells, direction)):
+            if columns := header_columns(cells, direction, f"{path}, line {number}"):
                 return top, columns
         if (tried := tried + 1) == _TOP_ROWS:
             break
@@ -106,13 +104,6 @@ def _role_columns(headings: list[str]) -> tuple[int, int] | None:
         for names in (_SOURCE_HEADINGS, _TARGET_HEADINGS)
     )
     return (source[0], target[0]) if source and target else None
-
-
-def _reversed_by_name(cells: list[str], direction: Direction) -> tuple[int, int] | None:
-    """Few languages have a name that we know, but one in the other's column tells of both."""
-    names = (cell.strip().casefold() for cell in cells)
-    tags = [_language(name) if len(name) > 3 else None for name in names]
-    return (1, 0) if len(tags) == 2 and any(map(eq, tags, direction.turned())) else None
 
 
 def _language(heading: str) -> str | None:
