@@ -56,7 +56,7 @@ def test_training_learns_the_pairs_style(method, toy_model, onward_model, tmp_pa
     before, out = (contents(toy_model), contents(onward_model)), tmp_path / "out"
     data = restyled(tmp_path, 300, 1)
     verdict = graftmt.cascade(
-        toy_model, onward_model, out, data=data, method=method, rate=4, steps=80
+        toy_model, onward_model, out, data=data, method=method, rate=8, steps=80
     )
     assert verdict.gained
     assert (
@@ -68,7 +68,7 @@ def test_training_learns_the_pairs_style(method, toy_model, onward_model, tmp_pa
     assert untouched == (method == "joint")
     assert (contents(toy_model), contents(onward_model)) == before
     assert (
-        graftmt.cascade(toy_model, onward_model, out, data=data, method=method, rate=4, steps=80)
+        graftmt.cascade(toy_model, onward_model, out, data=data, method=method, rate=8, steps=80)
         == verdict
     )
 
@@ -90,7 +90,7 @@ def test_one_model_with_an_adapter_is_both_legs(toy_model, tmp_path):
     assert not (tmp_path / "plain/second").exists()
     assert toy_bleu(tmp_path / "plain", "qaa:qac", tmp_path) > 80
     verdict = graftmt.cascade(
-        both, both, tmp_path / "out", data=restyled(tmp_path, 300, 1), rate=4, steps=80
+        both, both, tmp_path / "out", data=restyled(tmp_path, 300, 1), rate=8, steps=80
     )
     assert verdict.trained.bleu > max(85, verdict.plain.bleu)
     legs = graftmt.info(tmp_path / "out")["legs"]

@@ -22,7 +22,7 @@ def test_one_line_comes_out_for_each_line_in(toy_model):
 def test_a_very_long_line_is_translated_in_parts_and_named(toy_model):
     outcome = run("translate", toy_model, stdin=f"{'baba ' * 3000}\n{SOURCES[0]}\n".encode())
     assert outcome.out.split("\n")[1:] == [TARGETS[0], ""]
-    assert "Line 1 is too long" in outcome.err
+    assert "too long: the qaa:qab translation of line 1." in outcome.err
 
 
 def test_parts_of_a_long_line_end_with_sentences_and_lose_nothing(t5_small):

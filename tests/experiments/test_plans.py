@@ -101,5 +101,5 @@ def test_a_mistake_is_named_before_any_work(recipe, data, tmp_path, row, setting
 def test_a_missing_extra_is_named_before_any_work(recipe, data, tmp_path, monkeypatch):
     monkeypatch.setattr(running, "find_spec", lambda name: None)
     with pytest.raises(GraftError, match=r"graftmt\[experiments\]"):
-        running.experiment(recipe(SINGLE), data, tmp_path / "out")
+        running.experiment(recipe(SINGLE, top="curves = true"), data, tmp_path / "out")
     assert not (tmp_path / "out").exists()

@@ -64,15 +64,14 @@ def test_logits_match_transformers(t5_small, stock):
 @pytest.mark.parametrize("beam", [1, 4])
 def test_translations_match_transformers(t5_small, stock, beam):
     tokenizer, oracle = stock
-    inputs = tokenizer(prompts(SENTENCES, "fr"), return_tensors="pt", padding=True)
+    lines = [line.replace("{proposals}", "proposals") for line in SENTENCES]
+    inputs = tokenizer(prompts(lines, "fr"), return_tensors="pt", padding=True)
     output = oracle.generate(**inputs, num_beams=beam, max_new_tokens=80)
     texts = tokenizer.batch_decode(
         output, skip_special_tokens=True, clean_up_tokenization_spaces=False
     )
     theirs = [" ".join(t.split()) for t in texts]
-    assert (
-        Translator(Engine.exact(t5_small, CPU)).translate(SENTENCES, "en:fr", beam=beam) == theirs
-    )
+    assert Translator(Engine.exact(t5_small, CPU)).translate(lines, "en:fr", beam=beam) == theirs
 
 
 def test_a_gated_untied_folder_imports_and_keeps_its_head(stock, tmp_path):

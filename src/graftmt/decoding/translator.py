@@ -19,6 +19,11 @@ from graftmt.progress import say
 from graftmt.settings import LINES_AT_A_TIME, LONGEST_LINE, Search
 
 _MOST_NAMED = 20  # Lines in a message.
+_WARNINGS = {
+    "cut": "Cut at the length limit",
+    "guessed": "Check the placeholders",
+    "parted": "Made in parts, for a sentence is too long",
+}
 _LOOP = re.compile(r"(.{1,60}?)\1{3,}")
 _WITHOUT_SPACES = {"zh", "yue", "ja"}  # Between sentences.
 
@@ -31,6 +36,7 @@ class Translation:
     score: float  # Log-probability over length to the power of the length penalty.
     cut: bool = False  # It reached its length limit before it ended.
     guessed: bool = False  # A placeholder was lost and put back by its position, or made up.
+    parted: bool = False  # A sentence was too long for the model, and was translated in parts.
     pivot: str | None = None  # The text that a cascade went through.
 
 
@@ -127,7 +133,7 @@ class Translator:
             self._line(line, own, list(islice(found, len(own))), gap)
             for (_, line), own in zip(lines, split, strict=True)
         ]
-        for flag, what in ("cut", "Cut at the length limit"), ("guessed", "Check the placeholders"):
+        for flag, what in _WARNINGS.items():
             flagged = (getattr(best[0], flag) for best in results)
             if numbers := list(dict.fromkeys(str(n) for n, _ in compress(lines, flagged))):
                 more = f" and {len(numbers) - _MOST_NAMED:,} more" * (len(numbers) > _MOST_NAMED)
@@ -161,7 +167,7 @@ class Translator:
             " ".join(filter(None, (p.pivot for p in parts))),
         )
         score = fmean(part.score for part in parts)
-        return Translation(text, score, any(part.cut for part in parts), pivot=pivot)
+        return Translation(text, score, any(x.cut for x in parts), False, len(parts) > 1, pivot)
 
     def _line(
         self, line: str, sentences: Sequence[Sentence], found: Sequence[list[Translation]], gap: str
@@ -181,6 +187,7 @@ class Translator:
                     fmean(part.score for part in parts),
                     any(part.cut for part in parts),
                     any(part.guessed for part in parts),
+                    any(part.parted for part in parts),
                     self.via and " ".join(part.pivot for part in parts if part.pivot),
                 )
             )

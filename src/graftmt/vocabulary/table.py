@@ -79,14 +79,16 @@ class Vocabulary:
     def look_up(self, sentences: Iterable[list[str]], readable: int | None = None) -> list[Ids]:
         """The same, for sentences that are in pieces. Rows from `readable` on count as unknown."""
         limit = len(self) if readable is None else readable
-        row_of = self.rows.get
+        stock = (
+            readable == self.imported
+        )  # A checkpoint's own directions read as its tokenizer does.
+        row_of = (self.rows if stock else self._rows_of_text).get
         encoded = []
         for pieces in sentences:
             rows = [row_of(piece, limit) for piece in pieces]
             if rows and max(rows) >= limit:
-                # A checkpoint's own directions read as its own tokenizer does.
-                stock = [row if row < limit else self.markup.unknown for row in rows]
-                rows = stock if readable == self.imported else self._spell(pieces, limit)
+                marked = [row if row < limit else self.markup.unknown for row in rows]
+                rows = marked if stock else self._spell(pieces, limit)
             encoded.append(np.array(rows, np.int32))
         return encoded
 
@@ -120,6 +122,12 @@ class Vocabulary:
         """What the decoder should write for `decoder_inputs`, sentence after sentence."""
         return np.concatenate(_framed(targets, [], [self.markup.end]))
 
+    @cached_property
+    def _rows_of_text(self) -> dict[str, int]:
+        """Text that looks like an end mark or a tag is still text."""
+        marks = self.controls - {self.markup.unknown}
+        return {piece: row for piece, row in self.rows.items() if row not in marks}
+
     def _filled(self, template: Sequence[str], direction: Direction) -> list[int]:
         source, target = (self.languages[language].tag for language in direction)
         tags = {"{source}": source, "{target}": target}
@@ -132,7 +140,7 @@ class Vocabulary:
         unknown = self.markup.unknown
         rows: list[int] = []
         for piece in pieces:
-            for part in [piece] if self.rows.get(piece, limit) < limit else piece:
+            for part in [piece] if self._rows_of_text.get(piece, limit) < limit else piece:
                 if (row := self.rows.get(part, limit)) < limit:
                     rows.append(row)
                 elif rows[-1:] != [unknown]:
