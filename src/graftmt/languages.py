@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _KEPT_APART = {"tl": "tl", "tgl": "tl", "sh": "sh", "hbs": "sh", "cnr": "cnr", "prs": "prs"}
 # How checkpoints wrap their codes: __de__, >>deu<<, <2de>. mBART's en_XX has no region.
 _WRAPPING = re.compile(r"^(__|>>|<2)|(__|<<|>|_xx)$")
-_OWN_CODES = {"ns": "nso"}  # M2M-100's for Northern Sotho.
+_OWN_CODES = {"ns": "nso", "pob": "pt-br"}  # M2M-100's and OPUS-MT's.
 _MOST_DIRECTIONS_LISTED = 12
 
 
@@ -90,7 +90,7 @@ def plain_tags(codes: Iterable[str]) -> dict[str, str]:
         if (tag := _standard_tag(code)) is not None:
             language = _parsed(tag)
             bare = language.update_dict({"script": None})
-            plain = (bare if language.script == bare.maximize().script else language).to_tag()
+            plain = (bare if _script(language) == _script(bare) else language).to_tag()
             tags.setdefault(tag if plain in tags else plain, code)
     return tags
 
@@ -123,11 +123,17 @@ def matching_tags(wanted: str, offered: Iterable[str]) -> list[str]:
     return [wanted] if wanted in matches else matches
 
 
+def matching_directions(wanted: Direction, known: Collection[Direction]) -> list[Direction]:
+    if wanted in known:
+        return [wanted]
+    languages = dict.fromkeys(chain(*known))
+    sources, targets = ([each for each in languages if _may_stand_in(each, tag)] for tag in wanted)
+    return [each for each in directions_between(sources, targets) if each in known]
+
+
 def find_direction(wanted: Direction, known: Collection[Direction]) -> Direction:
     """The one of a model's directions that serves `wanted`, exactly or but for a region."""
-    if wanted in known:
-        return wanted
-    matches = [direction for direction in known if all(map(_may_stand_in, direction, wanted))]
+    matches = matching_directions(wanted, known)
     if len(matches) == 1:
         return matches[0]
     if matches:
@@ -145,7 +151,8 @@ def find_direction(wanted: Direction, known: Collection[Direction]) -> Direction
         listing = f"Its directions are {', '.join(names)}"
     raise GraftError(
         f"The model does not translate {wanted}. {listing}. Choose one of them, or teach it "
-        f"with `graftmt add MODEL --data {wanted}=PATH --out DIR`."
+        f"with `graftmt add MODEL --data {wanted}=PATH --out DIR`. If it is a checkpoint that has "
+        f"more than it says, name it as MODEL@{wanted}."
     )
 
 
@@ -182,7 +189,20 @@ def _parsed(tag: str) -> "Language":
     """A macrolanguage stands for its standard form: `arb` gives ar, and `khk` gives mn."""
     from langcodes import Language
 
-    return Language.get(tag, normalize=False).prefer_macrolanguage()
+    language = Language.get(tag, normalize=False)
+    if language.language == "nb":  # Which langcodes leaves apart.
+        return language.update_dict({"language": "no"})
+    return (
+        language if language.language == "tw" else language.prefer_macrolanguage()
+    )  # NLLB has both.
+
+
+def _script(language: "Language") -> str | None:
+    """The one that it names or implies, as zh-TW implies another than zh, if that is known."""
+    from langcodes.data_dicts import LIKELY_SUBTAGS
+
+    script = language.maximize().script if language.language in LIKELY_SUBTAGS else language.script
+    return "Kore" if script == "Hang" else script
 
 
 @lru_cache(1 << 16)
@@ -192,5 +212,5 @@ def _may_stand_in(first: str, second: str) -> bool:
     return (
         (one.language, one.variants, one.private) == (other.language, other.variants, other.private)
         and (one.territory == other.territory or None in (one.territory, other.territory))
-        and one.maximize().script == other.maximize().script  # zh-TW implies another than zh.
+        and len({_script(one), _script(other)} - {None}) < 2
     )

@@ -179,6 +179,9 @@ def test_a_new_tag_starts_from_its_related_languages(built):
         ("nllb", "zh-TW:zh", ["zho_Hant", "zho_Hans"]),
         ("nllb", "khk_Cyrl:fa", ["khk_Cyrl", "pes_Arab"]),
         ("nllb", "ks-Deva:nb", ["kas_Deva", "nob_Latn"]),
+        ("nllb", "ko:tw", ["kor_Hang", "twi_Latn"]),
+        ("nllb", "kor_Hang:aka_Latn", ["kor_Hang", "aka_Latn"]),
+        ("nllb", "no:acm", ["nob_Latn", "acm_Arab"]),
         ("m2m", "__ns__:tl", ["__ns__", "__tl__"]),
         ("mbart", "en_XX:ar_AR", ["en_XX", "ar_AR"]),
         ("mbart", "pt-BR:zh", ["pt_XX", "zh_CN"]),
@@ -222,7 +225,7 @@ def test_a_marian_with_several_targets_is_given_their_tags(built, tmp_path):
         built, "marian", tmp_path, "tokenizer_config.json", source_lang="ROMANCE", target_lang="gem"
     )
     table = list(json.loads((folder / "vocab.json").read_text()))
-    table[2:4] = ">>deu<<", ">>nld<<"
+    table[2:5] = ">>deu<<", ">>nld<<", ">>pob<<"
     (folder / "vocab.json").write_text(json.dumps({piece: row for row, piece in enumerate(table)}))
     assert "MODEL@fr:de" in run("translate", folder, "--pair=fr:de").err
     model, theirs = open_model(f"{folder}@fr:de,es:nl"), replicas.Replica("marian", folder)
@@ -230,6 +233,8 @@ def test_a_marian_with_several_targets_is_given_their_tags(built, tmp_path):
         inputs(model, LINES[:1], Direction("es", "nl"))
         == theirs.inputs([f">>nld<< {LINES[0]}"]).input_ids
     )
+    back = inputs(open_model(f"{folder}@de:pt-BR"), LINES[:1], Direction("de", "pt-BR"))
+    assert back == theirs.inputs([f">>pob<< {LINES[0]}"]).input_ids
     assert "no tag for sv" in run("info", f"{folder}@fr:sv").err
     assert (
         "no tag by which to tell de from nl"
@@ -273,6 +278,16 @@ def test_a_misspelt_language_is_answered_with_near_ones(built):
     outcome = run("translate", built["mbart"].folder, "--pair", "en:dz")
     assert outcome.code == 2
     assert "2,652 directions" in outcome.err and "en:de" in outcome.err
+
+
+def test_add_takes_an_adapter_for_thousands_of_directions(built, tmp_path):
+    command = "add", built["nllb"].folder, "--data", replicas.corpus(tmp_path, "en:qad", 100)
+    command += "--related=qad=cs", "--steps=6", "--out", tmp_path / "out"
+    assert "too many to check" in run(*command, "--method=fine-tune").err
+    forecast = run(*command, "--dry-run")
+    assert forecast.out.split()[:4] == ["Method", "adapter", "Steps", "6"]
+    assert not (tmp_path / "out").exists()
+    assert "40,602 others  frozen" in run(*command).out
 
 
 def test_thousands_of_directions_are_stored_and_shown_briefly(built, tmp_path):

@@ -6,7 +6,7 @@ from pathlib import Path
 from graftmt.api.material import out_folder
 from graftmt.api.using import last_report
 from graftmt.errors import GraftError
-from graftmt.evaluation.report import Report
+from graftmt.languages import listed_directions
 from graftmt.lifelong.texts import general_sentences
 from graftmt.models.cascade import Cascade
 from graftmt.models.loading import open_any
@@ -15,7 +15,7 @@ from graftmt.progress import say
 from graftmt.runtimes import for_ctranslate2, for_transformers
 from graftmt.runtimes.card import model_card
 from graftmt.runtimes.checking import Agreement, Examiner
-from graftmt.runtimes.parts import parts_of
+from graftmt.runtimes.parts import folders_of, part_for
 from graftmt.runtimes.tokenizers import write_tokenizers
 from graftmt.settings import Format, check_choice
 from graftmt.training.workspace import is_free, open_workspace
@@ -49,9 +49,15 @@ def export(
     report, agreements = last_report(model, opened), []
 
     def write(draft: Path) -> None:
-        for name, part in parts_of(opened):
-            say(f"Writing and checking {Path(out, name)}.")
-            agreements.extend(_write_part(part, format, int8, draft / name, report))
+        folders = folders_of(opened)
+        for name, directions in folders.items():
+            say(f"Writing and checking {Path(out, name)}: {listed_directions(directions)[:200]}.")
+            part = part_for(opened, directions)
+            found = _write_part(part, format, int8, draft / name)
+            inside = {} if name else {key: each for key, each in folders.items() if key}
+            card = model_card(part, format, report, found, inside)
+            (draft / name / "README.md").write_text(card, "utf-8")
+            agreements.extend(found)
 
     with open_workspace(folder, {"command": "export"}) as workspace:
         workspace.publish(write)
@@ -73,9 +79,7 @@ def _single(model: Model | Cascade, name: str | Path) -> Model:
     return model
 
 
-def _write_part(
-    part: Model, runtime: Format, int8: bool, folder: Path, report: Report | None
-) -> list[Agreement]:
+def _write_part(part: Model, runtime: Format, int8: bool, folder: Path) -> list[Agreement]:
     """int8 changes some lines by right, so the conversion is first proved in float32."""
     write_tokenizers(part.vocabulary, folder)
     _WRITERS[runtime](part, folder)
@@ -84,7 +88,7 @@ def _write_part(
     same, lines = (
         sum(getattr(each, key) for each in agreements) for key in ("unmasked", "sentences")
     )
-    if same < _LEAST_AGREEMENT * lines:
+    if same < _LEAST_AGREEMENT * lines or any(2 * x.unmasked < x.sentences for x in agreements):
         raise GraftError(
             f"The export gave graftmt's own translation of only {same} of {lines} sentences, so it "
             f"was not kept. Try another version of {runtime}, and please report this."
@@ -92,5 +96,4 @@ def _write_part(
     if int8:
         for_ctranslate2.write_model(part, folder, int8=True)
         agreements = examiner.examine(runtime, folder)
-    (folder / "README.md").write_text(model_card(part, runtime, report, agreements), "utf-8")
     return agreements

@@ -10,7 +10,7 @@ from graftmt.corpus.sources import Corpus, Text, fingerprint
 from graftmt.decoding.cascade import engine_for
 from graftmt.decoding.translator import Translator
 from graftmt.errors import GraftError
-from graftmt.languages import Direction, find_direction
+from graftmt.languages import Direction, find_direction, listed_directions
 from graftmt.models.cascade import Cascade
 from graftmt.models.loading import open_any, split_name
 from graftmt.models.model import Model
@@ -100,7 +100,7 @@ class Material:
             except GraftError as error:
                 raise GraftError(
                     f"--dev names {wanted}, which the model will not translate. "
-                    f"Name one of {', '.join(map(str, directions))}."
+                    f"Name one of {listed_directions(directions)}."
                 ) from error
             references.setdefault(direction, []).extend(usable_pairs(corpora))
         return references

@@ -16,6 +16,7 @@ from graftmt.ranks import by_first
 from graftmt.settings import MethodName
 
 MOST_REHEARSED = 32  # Old directions. They share one batch, so more would each come up too rarely.
+_MOST_CHECKED = 256
 _TRIAL_SENTENCES, _LONGEST_TRIAL = 24, 64
 
 
@@ -40,6 +41,11 @@ def settle_method(
         raise GraftError(
             f"{method} would change the weights that the model's adapters rest on. "
             "A model with adapters grows only by adapters: leave out --method."
+        )
+    if method != "adapter" and len(request.old) > _MOST_CHECKED:
+        raise GraftError(
+            f"{method} would put {len(request.old):,} old directions at risk, too many to check. "
+            "Leave out --method, or name those to keep, as in MODEL@en:de,de:en."
         )
     if lack := METHODS[method].need(request):
         raise GraftError(lack)

@@ -26,7 +26,8 @@ def find_legs(
         )
     source, target = wanted or (None, None)
     into = [each for each in first if each.target in pivots]
-    onward = [each for each in second if matching_tags(each.source, pivots)]
+    met = {tag for tag in read if matching_tags(tag, pivots)}
+    onward = [each for each in second if each.source in met]
     sources, targets = {each.source for each in into}, {each.target for each in onward}
     starts, ends = _fitting(source, sources), _fitting(target, targets)
     outward = [each for each in onward if each.target in ends]
@@ -34,7 +35,7 @@ def find_legs(
         (there, out)
         for there in into
         if there.source in starts
-        for meeting in [matching_tags(there.target, {each.source for each in outward})]
+        for meeting in [matching_tags(there.target, met)]
         for out in outward
         if out.source in meeting and out.target != there.source
     )

@@ -2,11 +2,11 @@
 
 import inspect
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 
 from graftmt.evaluation.report import Report
-from graftmt.languages import listed_directions
+from graftmt.languages import Direction, listed_directions
 from graftmt.models.history import described
 from graftmt.models.model import Model
 from graftmt.runtimes.checking import Agreement, snippet
@@ -14,7 +14,11 @@ from graftmt.settings import Format
 
 
 def model_card(
-    model: Model, runtime: Format, report: Report | None, agreements: Sequence[Agreement]
+    model: Model,
+    runtime: Format,
+    report: Report | None,
+    agreements: Sequence[Agreement],
+    others: Mapping[str, Sequence[Direction]],
 ) -> str:
     base = model.history[0] if model.pretrained else {}
     facts = {
@@ -29,6 +33,7 @@ def model_card(
         "\n".join(["---", *(f"{k}: {json.dumps(v)}" for k, v in facts.items() if v), "---"]),
         "# A translation model made with graftmt",
         f"Directions: {listed_directions(model.directions)}.",
+        *(f"The folder `{name}` has {listed_directions(each)}." for name, each in others.items()),
         "## Use",
         "Run this in the model's folder. `directions.json` has each direction's tags.",
         f"```python\n{inspect.getsource(snippet(runtime))}\n\n{usage}\n```",

@@ -100,5 +100,5 @@ def _agrees(theirs: str, expected: tuple[str, bool]) -> bool:
     """Runtimes cut an endless translation at different lengths."""
     ours, cut = expected
     return theirs == ours or (
-        cut and bool(theirs) and (theirs.startswith(ours) or ours.startswith(theirs))
+        cut and bool(theirs and ours) and (theirs.startswith(ours) or ours.startswith(theirs))
     )

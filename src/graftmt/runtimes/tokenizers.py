@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from graftmt.models.loading import EXPORT_INDEX
 from graftmt.vocabulary.segmenters import WORD_START, Segmenter, SentencePieceSegmenter
 from graftmt.vocabulary.table import Vocabulary
@@ -36,6 +38,7 @@ def write_tokenizers(vocabulary: Vocabulary, folder: Path) -> None:
             "opening": opening,
         }
     write_json(folder / EXPORT_INDEX, index)
+    write_json(folder / "controls.json", vocabulary.spelling(np.array(sorted(vocabulary.controls))))
 
 
 def marks(vocabulary: Vocabulary) -> dict[str, int]:

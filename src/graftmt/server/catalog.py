@@ -1,8 +1,8 @@
 """The served models, and which of them translates a pair: alone, or two in turn."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -14,15 +14,17 @@ from graftmt.decoding.cascade import AnyEngine, CascadeEngine, engine_for
 from graftmt.decoding.engine import Engine
 from graftmt.decoding.translator import Translator
 from graftmt.errors import GraftError
-from graftmt.languages import Direction, find_direction, matching_tags
+from graftmt.languages import Direction, matching_directions, matching_tags
 from graftmt.models.cascade import Cascade, Leg
 from graftmt.models.loading import open_any
 from graftmt.models.model import Model
 from graftmt.network.devices import pick_device
 from graftmt.settings import Pivoting
+from graftmt.vocabulary.table import Vocabulary
 
 _USUAL_PIVOT = "en"
 _DETECTED_CHARACTERS = 2_000
+_UNSEEN = 0.01  # The count of a piece that a language has never had.
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,14 +81,14 @@ class Catalog:
         """The served source languages, likeliest first, with their probabilities.
 
         The identifier may not know an added language. If it takes the text for none of the others,
-        then the language whose pieces spell it best is chosen, with no confidence.
+        then the language whose pieces fit it best is chosen, with no confidence.
         """
         text, sources = text[:_DETECTED_CHARACTERS], [tag for tag, to in self.targets.items() if to]
         known = {code: tag for tag in reversed(sources) if (code := identifiable(tag))}
-        if len(known) < len(sources) and (not known or ranked(text)[0][0] not in known):
-            strangers = (tag for tag in sources if not identifiable(tag))
-            if best := min(strangers, key=lambda tag: self._pieces(text, tag), default=None):
-                return [(best, 0.0)]
+        strangers = [tag for tag in self._counted if not identifiable(tag)]
+        if not known or (strangers and ranked(text)[0][0] not in known):
+            fitting = max(strangers, key=lambda tag: self._fit(text, tag), default=sources[0])
+            return [(fitting, 0.0)]
         return [(known[code], chance) for code, chance in ranked(text, known)]
 
     def _route(self, wanted: Direction, name: str | None) -> tuple[Translator, Direction]:
@@ -94,8 +96,8 @@ class Catalog:
         if not chosen:
             raise GraftError(f"There is no model '{name}'. See /models.")
         for served in chosen:
-            with suppress(GraftError):
-                return served.translator, find_direction(wanted, served.engine.reader.routes)
+            if len(found_in := matching_directions(wanted, served.engine.reader.routes)) == 1:
+                return served.translator, found_in[0]
         chains = (chain for chain in self._chains(wanted) if name is None)
         if (
             found := min(chains, key=lambda each: each[0].via != _USUAL_PIVOT, default=None)
@@ -119,9 +121,16 @@ class Catalog:
         singles = [each for each in self.models if isinstance(each.model, Model)]
         return [(first, second) for first in singles for second in singles]
 
-    def _pieces(self, text: str, language: str) -> int:
-        """Characters count where the language has never had them."""
-        reader = next(each.engine.reader for each in self.models if language in each.targets)
-        segmenter = reader.segmenter(language)
-        known = set(segmenter.pieces())
-        return sum(1 if piece in known else 2 * len(piece) for piece in segmenter.split([text])[0])
+    @cached_property
+    def _counted(self) -> dict[str, Vocabulary]:
+        """The sources that graftmt has trained on, each with a vocabulary that reads it."""
+        readers = ((tag, each.engine.reader) for each in self.models for tag in each.targets)
+        return {tag: reader for tag, reader in readers if reader.languages[tag].counts}
+
+    def _fit(self, text: str, language: str) -> float:
+        """The text's log-probability under the counts of the language's pieces."""
+        reader = self._counted[language]
+        counts, (rows,) = reader.languages[language].counts, reader.encode([text], language)
+        total, spelt = sum(counts.values()), len(reader.decode(rows.tolist()))
+        known = sum(math.log(counts.get(row, _UNSEEN) / total) for row in rows.tolist())
+        return known + max(len(text) - spelt, 0) * math.log(_UNSEEN / total)

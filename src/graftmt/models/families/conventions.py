@@ -54,6 +54,7 @@ class Conventions:
     banned: Collection[int] = ()  # Rows that it never writes.
     # A language that only the user names, given whether it is a target. None if it cannot be.
     stranger: Callable[[str, bool], Language | None] = lambda *_: None
+    reader: str | None = None  # The segmenter of every source, if that is not the language's own.
 
     def vocabulary(self, size: int, named: Sequence[Direction]) -> Vocabulary:
         """For a table of so many rows, with the directions that the user has `named`, if any."""
@@ -79,13 +80,15 @@ class Conventions:
             markup=self.markup,
             segmenters=tokenizer.segmenters,
             languages=languages,
-            routes=dict.fromkeys(directions, Route(size, writable, _LENGTH_RATIO)),
+            routes=dict.fromkeys(directions, Route(size, writable, _LENGTH_RATIO, self.reader)),
             imported=size,
         )
 
     def _find(self, tag: str, target: bool, languages: dict[str, Language]) -> str:
         """The checkpoint's own tag for a language. One that it lacks joins `languages`."""
-        if matches := matching_tags(tag, languages):
+        if len(matches := matching_tags(tag, languages)) > 1:
+            raise GraftError(f"{tag} could mean {' or '.join(matches)}. Name one of them.")
+        if matches:
             return matches[0]
         if (language := self.stranger(tag, target)) is None:
             raise GraftError(

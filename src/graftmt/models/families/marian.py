@@ -27,15 +27,16 @@ def marian(checkpoint: Checkpoint) -> Conventions:
         list(plain_tags(str(settings.get(f"{side}_lang") or "").split("+"))) for side in segmenters
     )
     languages = {tag: Language(_TARGET, (tags[code],)) for tag, code in plain_tags(tags).items()}
-    if len(languages) < 2 and len(targets) == 1:  # A lone tag was not needed in training.
+    if len(tags) < 2 and len(targets) == 1:  # A lone tag was not needed in training.
         languages = {targets[0]: Language(_TARGET, ())}
-    marked, directions = len(languages) > 1, directions_between(sources, list(languages))
-    for source in sources:
-        languages[source] = Language(_SOURCE, languages[source].tag if source in languages else ())
+    marked, directions = len(tags) > 1, directions_between(sources, list(languages))
+    languages = dict.fromkeys(sources, Language(_SOURCE, ())) | languages
 
     def stranger(_: str, target: bool) -> Language | None:
         return None if target and marked else Language(_TARGET if target else _SOURCE, ())
 
     markup = Markup(config["decoder_start_token_id"], end, unknown, prompt=("{target}",))
     # Padding stands for the zero vector from which the decoder starts, and is no word.
-    return Conventions(tokenizer, markup, languages, directions, tags.values(), [pad], stranger)
+    return Conventions(
+        tokenizer, markup, languages, directions, tags.values(), [pad], stranger, _SOURCE
+    )

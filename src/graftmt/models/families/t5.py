@@ -19,7 +19,7 @@ from graftmt.vocabulary.table import Language, Markup
 _TASK = re.compile(r"translation_(\w+)_to_(\w+)")
 _PROMPT = re.compile(r"translate (\w+) to (\w+): ?")
 _INSTRUCTION = (f"{WORD_START}translate", "{source}", f"{WORD_START}to", "{target}", ":")
-_MADLAD_TAG = re.compile(r"<2\w[\w-]*>")
+_MADLAD_TAG = re.compile(r"<2[a-z][\w-]*>")  # Those in capitals name regions.
 
 
 def read_network(checkpoint: Checkpoint) -> Transformer:

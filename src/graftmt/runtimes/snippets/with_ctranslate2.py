@@ -10,6 +10,7 @@ class Translator:
     def __init__(self, folder: str) -> None:
         self.folder = Path(folder)
         self.directions = json.loads((self.folder / "directions.json").read_bytes())
+        self.controls = set(json.loads((self.folder / "controls.json").read_bytes()))
         self.model = ctranslate2.Translator(folder)
 
     def translate(self, sentences: list[str], direction: str, beam: int = 4) -> list[str]:
@@ -32,5 +33,6 @@ class Translator:
             min_decoding_length=0,
             max_decoding_length=3 * max(map(len, sources)) + 16,
         )
-        texts = ["".join(result.hypotheses[0][len(prefix) :]) for result in results]
-        return [text.replace("<unk>", "").replace("▁", " ").strip() for text in texts]
+        found = (result.hypotheses[0] for result in results)
+        texts = ["".join(p for p in pieces if p not in self.controls) for pieces in found]
+        return [text.replace("▁", " ").strip() for text in texts]

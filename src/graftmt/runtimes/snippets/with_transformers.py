@@ -9,6 +9,7 @@ class Translator:
     def __init__(self, folder: str) -> None:
         self.folder = Path(folder)
         self.directions = json.loads((self.folder / "directions.json").read_bytes())
+        self.controls = set(json.loads((self.folder / "controls.json").read_bytes()))
         self.model = AutoModelForSeq2SeqLM.from_pretrained(folder)
 
     def translate(self, sentences: list[str], direction: str, beam: int = 4) -> list[str]:
@@ -28,5 +29,6 @@ class Translator:
             num_beams=beam,
             max_new_tokens=3 * inputs.input_ids.shape[1] + 16,
         )
-        texts = tokenizer.batch_decode(outputs[:, len(opening) :], skip_special_tokens=True)
-        return [text.strip() for text in texts]
+        found = (tokenizer.convert_ids_to_tokens(ids) for ids in outputs.tolist())
+        texts = ["".join(p for p in pieces if p.strip() not in self.controls) for pieces in found]
+        return [text.replace("▁", " ").strip() for text in texts]
