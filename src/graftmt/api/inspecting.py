@@ -10,9 +10,7 @@ from graftmt.api.inputs import Specs, by_direction
 from graftmt.corpus.cleaning import REASONS, Cleaned, clean
 from graftmt.evaluation.report import Spelling
 from graftmt.languages import Direction
-from graftmt.lifelong.graft import MOST_NEW_PIECES
 from graftmt.lifelong.spelling import spellings
-from graftmt.models.loading import open_model
 from graftmt.training.tasks import Task, survey_languages, usable_pairs
 from graftmt.vocabulary.choosing import Policy
 from graftmt.vocabulary.growth import grow
@@ -55,7 +53,11 @@ class Inspection:
 
 def inspect(data: Specs, *, dev: Specs = (), model: str | Path | None = None) -> Inspection:
     """What training would read of `data` and what it would drop, and how `model` would spell it."""
-    opened = None if model is None else open_model(model)
+    opened = None
+    if model is not None:
+        from graftmt.models.loading import open_model  # Only this needs PyTorch.
+
+        opened = open_model(model)
     old = opened.directions if opened else []
     held = set(chain(*usable_pairs(chain(*by_direction(dev, old).values()))))
     cleaned = {key: clean(key, each, held) for key, each in by_direction(data, old).items()}
@@ -64,7 +66,7 @@ def inspect(data: Specs, *, dev: Specs = (), model: str | Path | None = None) ->
     spelt: list[Spelling] = []
     if opened and tasks:
         directions, before = [task.direction for task in tasks], opened.vocabulary
-        after = grow(before, directions, survey_languages(tasks), Policy(MOST_NEW_PIECES))
+        after = grow(before, directions, survey_languages(tasks), Policy())
         spelt += spellings(before, after, tasks)
     return Inspection([(key, one) for key, each in cleaned.items() for one in each], spelt)
 

@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
-from graftmt.corpus.identification import identifiable, share_in
+from graftmt.corpus.identification import identifiable, ranked
 from graftmt.corpus.records import FUZZY, LOCKED, OBSOLETE, OTHER_LANGUAGES, UNTRANSLATED
 from graftmt.corpus.sources import Corpus
 from graftmt.languages import Direction
@@ -23,7 +23,7 @@ _CODES = {reason: code for code, reason in enumerate(REASONS)}
 _WILDEST_RATIO, _RATIO_SLACK = 3.0, 10  # The slack, in characters, spares short strings.
 _WINDOW, _SMALLEST_WINDOW, _FARTHEST_SHIFT = 50, 20, 5
 _MOSTLY_SHIFTED = 0.2
-_IDENTIFIED, _FEWEST_IDENTIFIED = 200, 5  # Pairs.
+_IDENTIFIED, _FEWEST_IDENTIFIED = 50, 5  # Pairs.
 
 
 @dataclass(frozen=True)
@@ -134,15 +134,16 @@ def _shifted(lengths: NDArray[np.int64]) -> NDArray[np.bool_]:
 def _swapped(
     corpus: Corpus, direction: Direction, sample: Sequence[tuple[str, str]]
 ) -> Iterator[str]:
-    if len(sample) < _FEWEST_IDENTIFIED:
+    codes = list(map(identifiable, direction))
+    if len(sample) < _FEWEST_IDENTIFIED or not any(codes):
         return
-    sides = list(zip(*sample, strict=True))
+    found = [[ranked(text)[0][0] for text in side] for side in zip(*sample, strict=True)]
     shares = [
-        (share_in(sides[place], code), share_in(sides[1 - place], code))
-        for place, code in enumerate(map(identifiable, direction))
+        (found[place].count(code) / len(sample), found[1 - place].count(code) / len(sample))
+        for place, code in enumerate(codes)
         if code
     ]
-    if shares and all(own < 0.2 for own, _ in shares) and any(other > 0.6 for _, other in shares):
+    if all(own < 0.2 for own, _ in shares) and any(other > 0.6 for _, other in shares):
         yield (
             f"The sides of {corpus} look swapped: its {direction.source} side is in "
             f"{direction.target}, and the reverse. Swap the files or columns, or their labels."

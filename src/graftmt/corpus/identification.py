@@ -1,7 +1,7 @@
 """Which language some text is in, by py3langid."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from functools import cache
 from typing import Any
 
@@ -19,10 +19,6 @@ def ranked(text: str, among: Collection[str] = ()) -> list[tuple[str, float]]:
     odds = [(code, math.exp(score - kept[0][1])) for code, score in kept]
     total = sum(each for _, each in odds)
     return [(code, each / total) for code, each in odds]
-
-
-def share_in(texts: Sequence[str], code: str, among: Collection[str] = ()) -> float:
-    return sum(bool(text) and ranked(text, among)[0][0] == code for text in texts) / len(texts)
 
 
 @cache

@@ -6,7 +6,7 @@ from typing import Any
 from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.significance import PairedTest
 
-from graftmt.corpus.identification import identifiable, share_in
+from graftmt.corpus.identification import identifiable, ranked
 
 
 def p_values(
@@ -38,4 +38,5 @@ class LanguageCheck:
         code = identifiable(language)
         if code not in self._known or len(self._known) < 2:
             return None
-        return 100 * (1 - share_in(lines, code, self._known))
+        right = sum(bool(line) and ranked(line, self._known)[0][0] == code for line in lines)
+        return 100 * (1 - right / len(lines))

@@ -31,7 +31,6 @@ from graftmt.vocabulary.choosing import Policy
 from graftmt.vocabulary.growth import with_bridges
 from graftmt.vocabulary.table import Vocabulary
 
-MOST_NEW_PIECES = 30_000
 _SENTENCES_CHECKED_IN_TRAINING = 600  # Over all old directions and texts.
 
 
@@ -74,7 +73,7 @@ class Graft:
 
     def _rehearsal(self, run: Run) -> Rehearsal:
         base, tasks = self.request.base, self.request.tasks
-        policy = Policy(MOST_NEW_PIECES, run.tuning.merges, run.tuning.pieces)
+        policy = Policy(merges=run.tuning.merges, pieces=run.tuning.pieces)
         vocabulary, examples = prepare(base.vocabulary, tasks, policy, run.workspace)
         say(f"The vocabulary grows from {len(base.vocabulary):,} to {len(vocabulary):,} pieces.")
         bridged = bridges(base.directions, self.request.taught) if self.method == "distill" else {}

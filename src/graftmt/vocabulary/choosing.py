@@ -29,7 +29,7 @@ class Survey:
 class Policy:
     """For the languages that a vocabulary does not have."""
 
-    most_pieces: int = 0  # To learn, for all of them together,
+    most_pieces: int = 30_000  # To learn, for all of them together,
     merges: int | None = None  # or BPE merges for each.
     pieces: Pieces = "auto"
     lender: Vocabulary | None = None  # Its segmenters serve the languages that it has.
