@@ -53,6 +53,7 @@ MISTAKES = {
     "cascade model onward --out onward/inside": ["never writes into onward"],
     "cascade joined onward --out new": ["is a cascade", "--teacher joined --text qaa=PATH"],
     "add joined --data {back} --out new": ["is a cascade", "Distil"],
+    "add model --teacher joined --text qaa=few.tsv --method ewc --out new": ["holds none"],
     "train --out new": ["nothing to learn from"],
     "train --teacher joined --out new": ["--text qaa=PATH"],
     "train --data {new} --text qad=few.tsv --out new": ["will not know qad", "qaa or qac"],

@@ -280,6 +280,22 @@ def test_a_misspelt_language_is_answered_with_near_ones(built):
     assert "2,652 directions" in outcome.err and "en:de" in outcome.err
 
 
+def test_an_output_bias_trains_in_bfloat16(built, tmp_path, monkeypatch):
+    monkeypatch.setattr("graftmt.training.learner.fast_dtype", lambda _: torch.bfloat16)
+    data = replicas.corpus(tmp_path, "en:qad", 40)
+    run(
+        "add",
+        built["marian"].folder,
+        "--data",
+        data,
+        "--method=adapter",
+        "--steps=2",
+        "--out",
+        tmp_path / "out",
+    )
+    assert open_model(tmp_path / "out").history[-1]["outcome"]["steps"] == 2
+
+
 def test_add_takes_an_adapter_for_thousands_of_directions(built, tmp_path):
     command = "add", built["nllb"].folder, "--data", replicas.corpus(tmp_path, "en:qad", 100)
     command += "--related=qad=cs", "--steps=6", "--out", tmp_path / "out"

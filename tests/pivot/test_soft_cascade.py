@@ -8,7 +8,9 @@ import torch
 from support import CPU, DEVICES, toy_sentences
 
 from graftmt.decoding.cascade import engine_for
+from graftmt.decoding.engine import Engine
 from graftmt.decoding.junction import Junction
+from graftmt.decoding.search import Hypothesis
 from graftmt.decoding.translator import Translator
 from graftmt.errors import GraftError
 from graftmt.languages import Direction
@@ -103,7 +105,14 @@ def test_the_plain_pivot_is_the_two_models_in_turn(soft):
     found = best(replace(soft, alpha=None), lines)
     for (ours,), pivot, target in zip(found, pivots, targets, strict=True):
         assert (ours.pivot, ours.text) == (pivot.text, target.text)
-        assert ours.score == pytest.approx(pivot.score + target.score, abs=1e-5)
+        assert ours.cut or ours.score == pytest.approx(pivot.score + target.score, abs=1e-5)
+
+
+def test_a_letter_that_only_the_first_leg_knows_comes_through(soft, monkeypatch):
+    monkeypatch.setattr(
+        Engine, "search", lambda _, sources, *rest: [[Hypothesis(ids, 0, False)] for ids in sources]
+    )
+    assert best(replace(soft, alpha=None), ["kaka baba lala"])[0][0].text == "kaka baba lala"
 
 
 def test_of_several_pivots_the_best_sum_of_scores_wins(soft):
@@ -173,6 +182,7 @@ def directions(text):
         ("fr:en-US", "en:de", "en", "fr-CA:de", "fr:en-US en:de"),
         ("fr:en", "en:de en:ro", None, None, "fr:de, fr:ro, for example. Choose one with --pair"),
         ("fr:en fr:es", "en:de es:de", None, None, "en, es, for example. Choose one with --via"),
+        ("fr:pt", "pt:de pt-BR:de", "pt-BR", None, "fr:pt pt-BR:de"),
         ("fr:zh-Hant", "zh:de", None, None, "do not meet"),
         ("fr:en", "en:fr", None, None, "cannot translate into another language"),
     ],

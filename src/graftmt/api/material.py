@@ -105,13 +105,18 @@ class Material:
             references.setdefault(direction, []).extend(usable_pairs(corpora))
         return references
 
+    def outlines(self) -> list[Task]:
+        """Tasks with no pairs, which are enough to refuse a method before the tutor's long work."""
+        return [Task(direction, (), (), frozenset()) for direction in self.directions]
+
     def tasks(self, references: References, run: Run) -> list[Task]:
         """With a tutor, this is where it does its translating."""
         if self.tutor is None:
             return make_tasks(self.data, references)
         model, direction = self.tutor.model, self.tutor.direction
-        if self.data:
-            make_tasks(self.data, references)  # So that their faults show first.
+        # Real pairs make a better dev set than the tutor's, and their faults should show first.
+        real = make_tasks(self.data, references) if self.data else []
+        references = {task.direction: task.dev for task in real} | dict(references)
         # Its translation would stand beside a real one, or spoil a dev pair.
         pairs = chain(references.get(direction, ()), usable_pairs(self.data.get(direction, ())))
         known = {source for source, _ in pairs}
@@ -145,6 +150,6 @@ def _tutor(name: str | Path, languages: Collection[str]) -> Tutor:
     if len(model.directions) != 1:
         raise GraftError(
             f"The teacher {name} has {len(model.directions):,} directions. Give --teacher a "
-            "cascade, or a model with just one."
+            "cascade, or a model with just one, as in MODEL@fr:de."
         )
     return Tutor(model, Direction(*(known_language(tag, languages) for tag in model.directions[0])))

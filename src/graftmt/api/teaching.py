@@ -158,11 +158,17 @@ def add(
         bridged = bridges(base.directions, new) if method in ("auto", "distill") else {}
         references = given.references([*base.directions, *new, *bridged])
         run = Run(job, budget, seed, where, workspace, tuning, watch, began)
+        if given.tutor and method != "auto":
+            settle_method(Request(base, given.outlines(), given.spare_texts), method, (), where)
         request = Request(base, given.tasks(references, run), given.spare_texts)
         chosen = settle_method(request, method, references, where)
         graft = Graft(request, chosen, search, ewc_strength or EWC_STRENGTH, kin)
         return graft, replace(run, job=job | {"method": chosen}), references
 
+    if dry_run and teacher:
+        raise GraftError(
+            "A dry run would wait for all of the teacher's work. Leave one of them out."
+        )
     if dry_run:
         with TemporaryDirectory() as scratch:
             return forecast(*planned(Workspace(Path(scratch), folder)))

@@ -9,7 +9,8 @@ from graftmt.corpus.formats import FILLABLE, XLIFF_SUFFIXES, content_suffix
 from graftmt.corpus.lines import read_lines
 from graftmt.corpus.paths import existing_file
 from graftmt.decoding.cascade import engine_for
-from graftmt.decoding.translator import Translation, Translator
+from graftmt.decoding.translation import Translation
+from graftmt.decoding.translator import Translator
 from graftmt.errors import GraftError
 from graftmt.evaluation.report import Report
 from graftmt.models.cascade import Cascade

@@ -37,8 +37,8 @@ class CascadeEngine:
     """It reads in the first leg's vocabulary, and writes in the second's."""
 
     def __init__(self, cascade: Cascade, pivoting: Pivoting, first: Engine, second: Engine) -> None:
-        self._first, self._second, self._pivoting = first, second, pivoting
-        self._there, self._onward = cascade.first.direction, cascade.second.direction
+        self._first, self.second, self._pivoting = first, second, pivoting
+        self._there, self.onward = cascade.first.direction, cascade.second.direction
         self._alpha = cascade.alpha and (pivoting.alpha or cascade.alpha)
         self.via, self.reader, self.writer = cascade.via, reader_of(cascade), second.vocabulary
 
@@ -52,9 +52,9 @@ class CascadeEngine:
         """Each source's best hypotheses, by the sum of the two legs' scores."""
         every = self._pivots(sources, self._pivoting.of_first_leg(settings))
         pivots = [pivot for pivot in every if len(pivot.read)]
-        found = self._second.search(
+        found = self.second.search(
             [pivot.read for pivot in pivots],
-            self._onward,
+            self.onward,
             settings,
             lambda done: advance(done // self._pivoting.pivots),
             self._softener(sources, pivots),
@@ -72,13 +72,13 @@ class CascadeEngine:
         """The second leg's likeliest pieces along the targets, after a greedy pivot."""
         pivots = self._pivots(sources, Search(beam=1))
         read, soften = [pivot.read for pivot in pivots], self._softener(sources, pivots)
-        return self._second.predict(read, targets, self._onward, count, soften)
+        return self.second.predict(read, targets, self.onward, count, soften)
 
     def _pivots(self, sources: Sequence[Ids], settings: Search) -> list[_Pivot]:
         found = self._first.search(sources, self._there, settings)
         written = [(sentence, each) for sentence, best in enumerate(found) for each in best]
         texts = [fold(self.reader.decode(each.ids.tolist())) for _, each in written]
-        read = self.writer.encode_sources(texts, self._onward)
+        read = self.writer.encode_sources(texts, self.onward)
         return [
             _Pivot(*each, text, ids) for each, text, ids in zip(written, texts, read, strict=True)
         ]
@@ -89,7 +89,7 @@ class CascadeEngine:
             return as_written
         network, vocabulary = self._first.network_of(self._there), self._first.vocabulary
         junction, vectors, device = self._junction, self._vectors, network.device
-        scale = self._second.network.shape.embedding_scale
+        scale = self.second.network.shape.embedding_scale
 
         def soften(batch: Indices, embedded: Tensor) -> Tensor:
             own = [pivots[index] for index in batch]
@@ -105,13 +105,13 @@ class CascadeEngine:
     def _junction(self) -> Junction:
         vocabulary = self._first.vocabulary
         rows = vocabulary.routes[self._there].writable
-        return Junction(vocabulary, self.writer, self._onward, rows)
+        return Junction(vocabulary, self.writer, self.onward, rows)
 
     @cached_property
     @torch.no_grad()
     def _vectors(self) -> Vectors:
         candidates = send(self._junction.candidates(), self._first.network.device)
-        return candidates.vectors(self._first.network, self._second.network)
+        return candidates.vectors(self._first.network, self.second.network)
 
 
 AnyEngine = Engine | CascadeEngine

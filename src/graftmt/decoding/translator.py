@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
 from itertools import chain, compress, count, islice
 from statistics import fmean
 from typing import overload
 
 from graftmt.decoding.cascade import AnyEngine, CascadeEngine
-from graftmt.decoding.long_lines import split_if_long
-from graftmt.decoding.placeholders import Masked, is_faithful, without_invented
+from graftmt.decoding.long_lines import LONGEST_SOURCE, split_if_long
 from graftmt.decoding.search import Hypothesis
 from graftmt.decoding.sentences import Sentence, Splitter
+from graftmt.decoding.translation import Translation, carefully
 from graftmt.errors import GraftError
 from graftmt.languages import Direction, find_direction, listed_directions
 from graftmt.progress import say
@@ -27,18 +27,6 @@ _WARNINGS = {
 _LOOP = re.compile(r"(.{1,60}?)\1{3,}")
 _WITHOUT_SPACES = {"zh", "yue", "ja"}  # Between sentences.
 
-_Searcher = Callable[[Sequence[str]], list[list["Translation"]]]
-
-
-@dataclass(frozen=True)
-class Translation:
-    text: str
-    score: float  # Log-probability over length to the power of the length penalty.
-    cut: bool = False  # It reached its length limit before it ended.
-    guessed: bool = False  # A placeholder was lost and put back by its position, or made up.
-    parted: bool = False  # A sentence was too long for the model, and was translated in parts.
-    pivot: str | None = None  # The text that a cascade went through.
-
 
 class Translator:
     """A model that is ready to translate. `graftmt.load` makes one."""
@@ -46,6 +34,9 @@ class Translator:
     def __init__(self, engine: AnyEngine) -> None:
         self._engine = engine
         self._splitter = cache(partial(Splitter, engine.reader))
+        self._second_leg = None
+        if isinstance(engine, CascadeEngine):
+            self._second_leg = Translator(engine.second), engine.onward
 
     @property
     def directions(self) -> list[Direction]:
@@ -117,7 +108,23 @@ class Translator:
             raise GraftError(
                 f"Line {long[0]:,} has over {LONGEST_LINE:,} characters. Break it into paragraphs."
             )
-        split = [self._splitter(direction).sentences(line) for _, line in lines]
+        results = self._lines([line for _, line in lines], direction, search, advance)
+        for flag, what in _WARNINGS.items():
+            flagged = (getattr(best[0], flag) for best in results)
+            if numbers := list(dict.fromkeys(str(n) for n, _ in compress(lines, flagged))):
+                more = f" and {len(numbers) - _MOST_NAMED:,} more" * (len(numbers) > _MOST_NAMED)
+                named = ", ".join(numbers[:_MOST_NAMED])
+                say(f"{what}: the {direction} translation of line {named}{more}.")
+        return results
+
+    def _lines(
+        self,
+        lines: Sequence[str],
+        direction: Direction,
+        search: Search,
+        advance: Callable[[int], None],
+    ) -> list[list[Translation]]:
+        split = list(map(self._splitter(direction).sentences, lines))
         sentences, left = list(chain(*split)), len(lines)
 
         def progress(done: int) -> None:
@@ -126,20 +133,11 @@ class Translator:
             left -= done
             advance(done)
 
-        found = iter(_carefully(sentences, partial(self._search, direction, search, progress)))
+        found = iter(carefully(sentences, partial(self._search, direction, search, progress)))
         advance(left)
         gap = "" if direction.target.partition("-")[0] in _WITHOUT_SPACES else " "
-        results = [
-            self._line(line, own, list(islice(found, len(own))), gap)
-            for (_, line), own in zip(lines, split, strict=True)
-        ]
-        for flag, what in _WARNINGS.items():
-            flagged = (getattr(best[0], flag) for best in results)
-            if numbers := list(dict.fromkeys(str(n) for n, _ in compress(lines, flagged))):
-                more = f" and {len(numbers) - _MOST_NAMED:,} more" * (len(numbers) > _MOST_NAMED)
-                named = ", ".join(numbers[:_MOST_NAMED])
-                say(f"{what}: the {direction} translation of line {named}{more}.")
-        return results
+        pairs = zip(lines, split, strict=True)
+        return [self._line(line, own, list(islice(found, len(own))), gap) for line, own in pairs]
 
     def _search(
         self,
@@ -152,20 +150,47 @@ class Translator:
         parts = [split_if_long(ids, reader) for ids in reader.encode_sources(texts, direction)]
         found = iter(self._engine.search(list(chain(*parts)), direction, search, advance))
         ranks = (zip(*islice(found, len(own)), strict=False) for own in parts)
-        return [
+        results = [
             [self._written(text, hypotheses) for hypotheses in each] or [Translation("", 0.0)]
             for text, each in zip(texts, ranks, strict=True)
         ]
+        if self._second_leg:
+            self._mend_pivots(results, search, *self._second_leg)
+        return results
+
+    def _mend_pivots(
+        self, results: list[list[Translation]], search: Search, leg: "Translator", onward: Direction
+    ) -> None:
+        """A pivot that the second leg cannot take as it stands goes through it as plain text."""
+        split, pivots = leg._splitter(onward).sentences, [best[0].pivot or "" for best in results]
+        awkward = [
+            index
+            for index, pivot in enumerate(pivots)
+            if results[index][0].cut
+            or len(pivot) > LONGEST_SOURCE
+            or [each.text for each in split(pivot) if each.spellable] != [pivot]
+        ]
+        again = leg._lines([pivots[index] for index in awkward], onward, search, lambda _: None)
+        for index, best in zip(awkward, again, strict=True):
+            first = results[index][0]
+            results[index] = [
+                replace(
+                    x,
+                    score=first.score + x.score - best[0].score,
+                    cut=first.cut or x.cut,
+                    pivot=first.pivot,
+                )
+                for x in best
+            ]
 
     def _written(self, source: str, parts: Sequence[Hypothesis]) -> Translation:
-        texts = []
-        for part in parts:
-            text = self._engine.writer.decode(part.ids.tolist())
-            texts.append(_LOOP.sub(r"\1", text) if part.cut and not _LOOP.search(source) else text)
-        text, pivot = (
-            " ".join(filter(None, texts)),
-            " ".join(filter(None, (p.pivot for p in parts))),
-        )
+        def joined(texts: Iterable[str | None]) -> str:
+            whole = " ".join(filter(None, texts))
+            looped = any(part.cut for part in parts) and not _LOOP.search(source)
+            return _LOOP.sub(r"\1", whole) if looped else whole
+
+        text = joined(self._engine.writer.decode(part.ids.tolist()) for part in parts)
+        pivot = joined(part.pivot for part in parts)
         score = fmean(part.score for part in parts)
         return Translation(text, score, any(x.cut for x in parts), False, len(parts) > 1, pivot)
 
@@ -192,26 +217,3 @@ class Translator:
                 )
             )
         return results
-
-
-def _carefully(sentences: Sequence[Sentence], search: _Searcher) -> list[list[Translation]]:
-    """A model that knows placeholders does best to see them. If it loses one, it gets stand-ins."""
-    results: list[list[Translation]] = [[] for _ in sentences]
-    plain = [index for index, each in enumerate(sentences) if each.spellable]
-    for index, best in zip(plain, search([sentences[index].text for index in plain]), strict=True):
-        if sentences[index].kept:
-            results[index] = [
-                each for each in best if is_faithful(sentences[index].text, each.text)
-            ]
-        else:
-            for each in best:
-                text = without_invented(sentences[index].text, each.text)
-                results[index].append(replace(each, text=text, guessed=text != each.text))
-    masked = {i: Masked(s.text, s.kept) for i, s in enumerate(sentences) if not results[i]}
-    found = search([each.text for each in masked.values()]) if masked else []
-    for (index, mask), best in zip(masked.items(), found, strict=True):
-        for each in best:
-            text, sure = mask.restored(each.text)
-            pivot = each.pivot and mask.restored(each.pivot)[0]
-            results[index].append(replace(each, text=text, guessed=not sure, pivot=pivot))
-    return results

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import get_args
 
 from graftmt.errors import GraftError
-from graftmt.experiments.recipe import Recipe, Row, option_parameters
+from graftmt.experiments.recipe import COUPLING_OPTIONS, Recipe, Row, option_parameters
 from graftmt.experiments.schema import check_distinct, check_values, read_table
 from graftmt.languages import language_tag
+from graftmt.pivot.end_to_end import Coupling
 from graftmt.settings import Budget, CascadeMethod, Pivoting, Search
 
 _WITH_LEGS = ("cascade", "transfer", "distilled")
@@ -91,15 +92,22 @@ def _check_row_with_legs(row: Row, recipe: Recipe) -> None:
         _refuse_keys(row, "pivoting", "own_vocabularies", "second", "first")
         if not any(each.name == row.teacher and each.kind == "cascade" for each in recipe.row):
             raise GraftError(f"{place} has no teacher. Give it the name of a cascade's row.")
+        if "text" not in row.options or row.method in get_args(CascadeMethod):
+            raise GraftError(
+                f"{place} is distilled. Give it text, and any method of `add` or none."
+            )
     else:
         _refuse_keys(row, "pivoting", "own_vocabularies", "second", "teacher", "method")
         _refuse_keys(row, *["first"] * (row.kind == "single"))
-    if row.kind == "transfer" and "transfer" not in row.first:
+    if (row.kind == "transfer") != ("transfer" in row.first):
         raise GraftError(
-            f'{place} needs its kind of transfer: first = {{ transfer = "step-wise" }}.'
+            f'{place} needs both kind = "transfer" and first = {{ transfer = ... }}, or neither.'
         )
     check_values(row.first, option_parameters("train"), f"{place}, in 'first',")
     check_values(row.options, option_parameters(row.command), f"{place}, in 'options',")
+    if row.method != "soft" and (stray := COUPLING_OPTIONS & row.options.keys()):
+        raise GraftError(f"{place} is not soft, so it has no use for '{min(stray)}'. Remove it.")
+    Coupling(**{k: v for k, v in (recipe.options | row.options).items() if k in COUPLING_OPTIONS})
 
 
 def _refuse_keys(row: Row, *keys: str) -> None:

@@ -2,15 +2,18 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 from graftmt.api import joining, teaching
 from graftmt.errors import GraftError
 from graftmt.languages import Direction
+from graftmt.pivot.end_to_end import Coupling
 from graftmt.settings import CascadeMethod, MethodName, Search
 
 Options = dict[str, Any]  # Keyword arguments of a command.
+
+COUPLING_OPTIONS = {each.name for each in fields(Coupling)}  # Which only a soft cascade takes.
 
 _SET_BY_RUNNER = {
     "model", "first", "second", "teacher", "vocabulary", "via", "pair",

@@ -7,7 +7,14 @@ from pathlib import Path
 
 from graftmt.api.inputs import listed
 from graftmt.corpus.sources import Corpus, Text, fingerprint
-from graftmt.experiments.recipe import Options, Recipe, Row, Task, option_parameters
+from graftmt.experiments.recipe import (
+    COUPLING_OPTIONS,
+    Options,
+    Recipe,
+    Row,
+    Task,
+    option_parameters,
+)
 from graftmt.experiments.stages import Command, Data, Stage
 from graftmt.languages import Direction
 from graftmt.models.loading import open_model
@@ -75,7 +82,10 @@ class Stager:
     ) -> Stage:
         command: Command = "cascade" if "second" in models else "add" if parent else "train"
         parameters = option_parameters(command)
-        given = self._recipe.options | _summed_budget(tasks, self._recipe.options) | own
+        shared = self._recipe.options
+        if row.method != "soft":
+            shared = {name: value for name, value in shared.items() if name not in COUPLING_OPTIONS}
+        given = shared | _summed_budget(tasks, shared) | own
         Budget(given.get("minutes"), given.get("steps"))
         # A default that is spelled out, or 2.0 written as 2, must not make another stage.
         arguments = {
@@ -104,7 +114,8 @@ class Stager:
 
     def _texts(self, specs: Sequence[str]) -> tuple[list[str], list[str]]:
         """The texts with their places, and with their fingerprints."""
-        texts = [Text.parse(spec.replace("=", f"={self._data_dir}/", 1)) for spec in specs]
+        parts = (spec.partition("=") for spec in specs)
+        texts = [Text.parse(f"{tag}={self._data_dir / path}") for tag, _, path in parts]
         return (
             [f"{text.language}={text.path}" for text in texts],
             [f"{text.language}={fingerprint([text.path])}" for text in texts],

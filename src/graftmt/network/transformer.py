@@ -132,8 +132,10 @@ class Transformer(nn.Module):
         found = look_up(self.output_table, rows)
         if self.output_bias is None:
             return found
-        bias = functional.pad(look_up(self.output_bias, rows), (0, _BIAS_COLUMNS - 1))
-        return torch.cat([found, bias], 1)
+        bias = look_up(self.output_bias, rows)
+        for part in filter(lambda each: each.requires_grad, (found, bias)):
+            part.register_hook(Tensor.contiguous)  # A CPU adds no other sparse bfloat16 tensors.
+        return torch.cat([found, functional.pad(bias, (0, _BIAS_COLUMNS - 1))], 1)
 
     @property
     def linears(self) -> dict[str, Linear]:

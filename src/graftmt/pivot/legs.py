@@ -16,6 +16,8 @@ def find_legs(
     wanted: Direction | None = None,
 ) -> tuple[Direction, Direction]:
     """A direction of each model, which together serve `wanted` through `via`."""
+    if not first or not second:
+        raise GraftError("A model does not say its directions. Name them, as in MODEL@en:de.")
     written, read = {each.target for each in first}, {each.source for each in second}
     pivots = {tag for tag in _fitting(via, written) if matching_tags(tag, read)}
     if not pivots:
@@ -26,7 +28,7 @@ def find_legs(
         )
     source, target = wanted or (None, None)
     into = [each for each in first if each.target in pivots]
-    met = {tag for tag in read if matching_tags(tag, pivots)}
+    met = _fitting(via, {tag for tag in read if matching_tags(tag, pivots)})
     onward = [each for each in second if each.source in met]
     sources, targets = {each.source for each in into}, {each.target for each in onward}
     starts, ends = _fitting(source, sources), _fitting(target, targets)

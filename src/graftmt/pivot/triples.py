@@ -64,7 +64,7 @@ def _spelling(leg: Leg, pairs: Iterable[tuple[str, ...]]) -> Vocabulary:
             surveys[language].alphabet.update(sentence)
     vocabulary = leg.model.vocabulary
     vocabulary = replace(vocabulary, routes={leg.direction: vocabulary.routes[leg.direction]})
-    return grow(vocabulary, [leg.direction], surveys, Policy())
+    return grow(vocabulary, [leg.direction], surveys, Policy(ascii=False))
 
 
 def _alone(leg: Leg, vocabulary: Vocabulary, seed: int) -> Leg:

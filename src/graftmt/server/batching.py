@@ -7,7 +7,8 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from itertools import islice
 
-from graftmt.decoding.translator import Translation, Translator
+from graftmt.decoding.translation import Translation
+from graftmt.decoding.translator import Translator
 from graftmt.languages import Direction
 from graftmt.settings import Search
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 from graftmt.corpus.sources import Corpus
@@ -34,14 +35,14 @@ def label(
 ) -> Labels:
     direction = teacher.direction(pair)
 
-    def write(lines: list[str], folder: Path) -> None:
-        found = teacher.stream(lines, direction, advance=advance)
+    def write(lines: list[str], first: int, folder: Path) -> None:
+        found = teacher.stream(lines, direction, advance=advance, numbers=count(first))
         texts = ["" if best[0].cut else best[0].text for best in found]
         (folder / _FILE).write_text(json.dumps(texts), "utf-8")
 
     with line_counter(f"Translating {direction} to learn from") as advance:
         labels = Labels([
-            workspace.once(f"labels {number}", partial(write, lines))
+            workspace.once(f"labels {number}", partial(write, lines, number * _SHARD + 1))
             for number, lines in enumerate(chunks(sentences, _SHARD))
         ])  # fmt: skip
     if not any(labels):

@@ -27,12 +27,13 @@ class Survey:
 
 @dataclass(frozen=True)
 class Policy:
-    """For the languages that a vocabulary does not have."""
+    """How a vocabulary grows. All but the last are for the languages that it does not have."""
 
     most_pieces: int = 30_000  # To learn, for all of them together,
     merges: int | None = None  # or BPE merges for each.
     pieces: Pieces = "auto"
     lender: Vocabulary | None = None  # Its segmenters serve the languages that it has.
+    ascii: bool = True  # Whether it gains all of ASCII, which the text may not hold.
 
 
 def choose_segmenter(old: Vocabulary, language: str, survey: Survey, policy: Policy) -> Segmenter:

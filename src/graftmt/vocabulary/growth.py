@@ -45,7 +45,11 @@ def grow(
             tag = (rows.setdefault(f"<2{language}>", len(rows)),)
             controls.update(tag)
         languages[language] = replace(before, segmenter=name, tag=tag)
-        pieces = [*segmenter.pieces(), *_characters(segmenter, survey), *_ALWAYS_WRITABLE]
+        pieces = [
+            *segmenter.pieces(),
+            *_characters(segmenter, survey),
+            *_ALWAYS_WRITABLE * policy.ascii,
+        ]
         spelling[language] = {rows.setdefault(piece, len(rows)) for piece in pieces} - controls
     for direction in directions:
         had = routes[direction].writable.tolist() if direction in routes else [old.markup.end]
