@@ -71,7 +71,8 @@ def _write_nllb(bench: Bench, folder: Path) -> None:
     network = Transformer.random(stock_architecture(1024, 16, 4096, 12), NLLB_ROWS, 0)
     network.embedding.data *= 0.1  # At full size, it would repeat its input with certainty.
     config, weights = as_transformers(network)
-    (stock / "config.json").write_text(json.dumps(config | {"vocab_size": NLLB_ROWS}))
+    config |= {"vocab_size": NLLB_ROWS, "decoder_start_token_id": 2}
+    (stock / "config.json").write_text(json.dumps(config))
     save_weights(weights, stock / "model.safetensors", like=stock / "config.json")
     del network, weights
     (folder / "int8").mkdir()

@@ -1,6 +1,7 @@
 """One thread translates. Whatever arrives while it is busy goes into its next batch."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -15,6 +16,7 @@ from graftmt.settings import Search
 MOST_WAITING = 5_000_000  # Characters.
 
 _LINES_AT_A_TIME = 512  # So that a long request takes turns with short ones.
+_PAUSE_SHARE, _LONGEST_PAUSE = 0.1, 0.05  # Of the last batch's time; in seconds.
 
 Work = tuple[Translator, Direction, Search]
 
@@ -58,13 +60,22 @@ class Batcher:
                 self._jobs = deque(
                     job for job in self._jobs if not any(job is each for each in batch)
                 )
+            began = time.monotonic()
             self._advance(batch)
             unfinished = [job for job in batch if not job.future.done()]
             with self._changed:
                 self._waiting -= sum(job.size for job in batch) - sum(
                     job.size for job in unfinished
                 )
+                self._linger(len(self._jobs) + len(batch) - len(unfinished), began)
                 self._jobs.extend(unfinished)
+
+    def _linger(self, clients: int, began: float) -> None:
+        """Clients that were just answered tend to ask again at once. Without a pause for them, they
+        would split into two small batches that take turns.
+        """
+        pause = min(_PAUSE_SHARE * (time.monotonic() - began), _LONGEST_PAUSE)
+        self._changed.wait_for(lambda: len(self._jobs) >= clients, pause)
 
     def _advance(self, batch: Sequence[_Job]) -> None:
         share = _LINES_AT_A_TIME // len(batch)
