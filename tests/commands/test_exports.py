@@ -19,6 +19,12 @@ from graftmt.runtimes.checking import snippet
 FORMATS = ["transformers", "ctranslate2"]
 
 
+def without_mask(export):
+    """So that what training left in the weights is what is tested."""
+    settings = json.loads((export / "generation_config.json").read_text())
+    (export / "generation_config.json").write_text(json.dumps(settings | {"suppress_tokens": None}))
+
+
 def agreement(model, export, runtime, direction, lines):
     """The lines, of 100, on which the two agree."""
     ours = graftmt.load(model, exact=True).translate(lines, direction, beam=1)
@@ -39,6 +45,8 @@ def test_a_grown_checkpoint_translates_alike_in_both_runtimes(family, tmp_path):
         assert not model.network.embedding[model.vocabulary.markup.start].any()
     for runtime in FORMATS:
         assert run("export", out, "--format", runtime, "--out", tmp_path / runtime).code == 0
+        if runtime == "transformers":
+            without_mask(tmp_path / runtime)
         for direction in "en:de", "en:qad", "qad:de":
             lines = sentences(direction.partition(":")[0], 200, 9)
             assert agreement(out, tmp_path / runtime, runtime, direction, lines) >= 98
@@ -71,6 +79,13 @@ def test_each_adapter_is_merged_into_an_export_of_its_own(toy_model, tmp_path):
     rows = json.loads((out / "shared_vocabulary.json").read_text())
     assert rows == list(open_model(toy_model).vocabulary.pieces)
     assert "| qaa:qad | new |" in (out / "qaa_qad/README.md").read_text()
+
+
+def test_a_barely_trained_model_exports_with_its_mask(toy_model, tmp_path):
+    """With no mask it would write the old language, and with one it loops."""
+    add_toy(toy_model, "qaa:qad", tmp_path / "grown", "--method=adapter", "--steps=3")
+    _, new = graftmt.export(tmp_path / "grown", "transformers", tmp_path / "out")
+    assert new.identical == new.sentences
 
 
 def test_an_export_that_translates_otherwise_is_not_kept(toy_model, tmp_path, monkeypatch):

@@ -25,6 +25,7 @@ _WRITERS = {
     "ctranslate2": for_ctranslate2.write_model,
 }
 _LEAST_AGREEMENT = 0.9  # A near tie may fall either way. A fault leaves hardly a line the same.
+_LEAST_INT8_CHRF = 80
 
 
 def export(
@@ -96,4 +97,6 @@ def _write_part(part: Model, runtime: Format, int8: bool, folder: Path) -> list[
     if int8:
         for_ctranslate2.write_model(part, folder, int8=True)
         agreements = examiner.examine(runtime, folder)
+        if min(each.chrf for each in agreements) < _LEAST_INT8_CHRF:
+            say("int8 changes this model's output a good deal. Score it before you prefer it.")
     return agreements

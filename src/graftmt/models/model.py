@@ -1,7 +1,7 @@
 """A model is a value: a network, a vocabulary with its directions, and a history."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -87,8 +87,12 @@ class Model:
 
     def unmasked(self) -> "Model":
         """The model, free to write any language's pieces in every direction."""
+        return self.barring(self.vocabulary.controls.intersection(self.vocabulary.barred))
+
+    def barring(self, barred: Collection[int]) -> "Model":
+        """The model with one mask for all its directions, as other runtimes can have."""
         vocabulary = self.vocabulary
-        rows = np.delete(np.arange(len(vocabulary), dtype=np.int32), vocabulary.barred)
+        rows = np.delete(np.arange(len(vocabulary), dtype=np.int32), list(barred))
         routes = {key: replace(route, writable=rows) for key, route in vocabulary.routes.items()}
         return replace(self, vocabulary=replace(vocabulary, routes=routes))
 

@@ -29,7 +29,7 @@ class Agreement:
     direction: str
     sentences: int
     identical: int
-    unmasked: int  # Identical to graftmt's when it too may write every piece.
+    unmasked: int  # Identical to graftmt's when it too has one mask for all directions.
     chrf: float
 
 
@@ -42,7 +42,8 @@ class Examiner:
 
     def __init__(self, model: Model, english: Sequence[str]) -> None:
         self._model, self._english = model, english
-        self._masked, self._free = (Engine.exact(each, _CPU) for each in (model, model.unmasked()))
+        exported = model.barring(model.vocabulary.barred)
+        self._masked, self._free = (Engine.exact(each, _CPU) for each in (model, exported))
         directions = _sample(model)
         count = min(max(_SENTENCES_IN_ALL // len(directions), _FEWEST_SENTENCES), _MOST_SENTENCES)
         self._inputs = {each: self._sentences(each.source, count) for each in directions}
@@ -56,11 +57,11 @@ class Examiner:
         for direction, lines in self._inputs.items():
             found = list(map(fold, translator.translate(lines, str(direction), beam=1)))
             masked, free = self._expected[direction]
-            same = (sum(map(_agrees, found, each)) for each in (masked, free))
+            identical, unmasked = (sum(map(_agrees, found, each)) for each in (masked, free))
             ours = [text for text, _ in masked]
             found = [t[: len(o)] if cut else t for t, (o, cut) in zip(found, masked, strict=True)]
             chrf = score_texts(found, ours, direction.target).chrf
-            agreements.append(Agreement(str(direction), len(lines), next(same), next(same), chrf))
+            agreements.append(Agreement(str(direction), len(lines), identical, unmasked, chrf))
         return agreements
 
     def _sentences(self, language: str, count: int) -> list[str]:

@@ -62,9 +62,9 @@ class Vocabulary:
 
     @cached_property
     def barred(self) -> list[int]:
-        """The controls that no direction writes."""
-        written = {id(route.writable): route.writable for route in self.routes.values()}.values()
-        return sorted(self.controls.difference(*(rows.tolist() for rows in written)))
+        """The rows that no direction writes."""
+        written = {id(route.writable): route.writable for route in self.routes.values()}
+        return sorted(set(range(len(self))).difference(*(x.tolist() for x in written.values())))
 
     def segmenter(self, language: str) -> Segmenter:
         return self.segmenters[self.languages[language].segmenter]

@@ -35,4 +35,4 @@ class Translator:
         )
         found = (result.hypotheses[0] for result in results)
         texts = ["".join(p for p in pieces if p not in self.controls) for pieces in found]
-        return [text.replace("▁", " ").strip() for text in texts]
+        return [" ".join(filter(None, text.split("▁"))) for text in texts]

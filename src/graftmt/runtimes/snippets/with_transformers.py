@@ -31,4 +31,4 @@ class Translator:
         )
         found = (tokenizer.convert_ids_to_tokens(ids) for ids in outputs.tolist())
         texts = ["".join(p for p in pieces if p.strip() not in self.controls) for pieces in found]
-        return [text.replace("▁", " ").strip() for text in texts]
+        return [" ".join(filter(None, text.split("▁"))) for text in texts]
