@@ -12,12 +12,15 @@ import torch
 from replicas import FAMILIES, sentences
 from safetensors.torch import load_file
 from support import CPU, SHARED, forced_logits, relative_error, run, shared_lines, their_logits
+from transformers import MT5ForConditionalGeneration
 
+from graftmt.decoding.cascade import engine_for
 from graftmt.decoding.engine import Engine
 from graftmt.decoding.translator import Translator
 from graftmt.errors import GraftError
 from graftmt.languages import Direction
 from graftmt.lifelong.spelling import spellings
+from graftmt.models.cascade import Cascade, Leg
 from graftmt.models.folder import save_model
 from graftmt.models.loading import open_model
 from graftmt.settings import Search
@@ -240,6 +243,45 @@ def test_a_marian_with_several_targets_is_given_their_tags(built, tmp_path):
         "no tag by which to tell de from nl"
         in run("info", f"{built['marian'].folder}@en:de,en:nl").err
     )
+
+
+def test_mt5_has_its_own_head_and_no_rescaling(built, tmp_path):
+    folder = copied(built, "madlad", tmp_path, "config.json", model_type="mt5", architectures=None)
+    (folder / "tokenizer.json").unlink()  # Like the published one, it has only spiece.model.
+    model, ids = open_model(folder), [np.array([9, 30, 1], np.int32)]
+    theirs = their_logits(MT5ForConditionalGeneration.from_pretrained(folder), ids, ids)
+    assert relative_error(forced_logits(model, ids, ids), theirs) < 1e-4
+    assert inputs(model, LINES[:3]) == built["madlad"].inputs(LINES[:3]).input_ids
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_one_hot_soft_embeddings_have_the_scale_and_places_of_plain_ones(built, family):
+    first = Leg(open_model(built["m2m"].folder), Direction("fr", "en"))
+    vocabulary = first.model.vocabulary
+    english = np.unique(np.concatenate(vocabulary.encode(sentences("en", 50, 0), "en")))
+    routes = {first.direction: replace(vocabulary.routes[first.direction], writable=english)}
+    first = replace(
+        first, model=replace(first.model, vocabulary=replace(vocabulary, routes=routes))
+    )
+    sources, scores = vocabulary.encode(sentences("fr", 3, 0), "fr"), []
+    for alpha in None, 1e6, 1.0:
+        cascade = Cascade(first, Leg(open_model(built[family].folder), EN_DE), alpha)
+        found = engine_for(cascade, CPU, exact=True).search(sources, cascade.direction, Search(2))
+        scores.append([best.score for (best,) in found])
+    assert scores[0] == pytest.approx(scores[1], abs=1e-5)
+    assert scores[0] != scores[2] or family in ("marian", "mbart", "madlad")  # They cut otherwise.
+
+
+def test_separate_marian_vocabularies_are_refused(built, tmp_path):
+    folder = copied(
+        built, "marian", tmp_path, "config.json", share_encoder_decoder_embeddings=False
+    )
+    assert "one vocabulary for its source" in run("info", folder).err
+
+
+def test_no_network_is_named(monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    assert "needs the network" in run("info", "graftmt-tests/absent").err
 
 
 def test_pickled_weights_load_unless_they_hold_code(built, tmp_path):
