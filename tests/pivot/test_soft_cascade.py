@@ -105,7 +105,7 @@ def test_the_plain_pivot_is_the_two_models_in_turn(soft):
     found = best(replace(soft, alpha=None), lines)
     for (ours,), pivot, target in zip(found, pivots, targets, strict=True):
         assert (ours.pivot, ours.text) == (pivot.text, target.text)
-        assert ours.cut or ours.score == pytest.approx(pivot.score + target.score, abs=1e-5)
+        assert ours.score == pytest.approx(pivot.score + target.score, abs=1e-5)
 
 
 def test_a_letter_that_only_the_first_leg_knows_comes_through(soft, monkeypatch):
